@@ -1,0 +1,7 @@
+"""Settings, and how they are read."""
+
+from bayesmilter.config.load import load
+from bayesmilter.config.settings import Settings
+from bayesmilter.config.values import Endpoint
+
+__all__ = ["Endpoint", "Settings", "load"]

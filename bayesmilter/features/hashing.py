@@ -1,0 +1,27 @@
+"""Hashes all of a message's tokens at once. Stored models depend on these exact values."""
+
+import numpy as np
+
+from bayesmilter.types import Ints
+
+_BASE = 0x9E3779B97F4A7C15
+_MIXER = np.uint64(0xD6E8FEB86659FD93)
+MAX_BYTES = 1 << 17
+
+
+def _powers(base: int) -> "np.typing.NDArray[np.uint64]":
+    return np.cumprod(np.full(MAX_BYTES, base, np.uint64))
+
+
+_POWERS = _powers(_BASE)
+_INVERSE_POWERS = _powers(pow(_BASE, -1, 1 << 64))
+
+
+def hash_lines(lines: str) -> Ints:
+    """A 63-bit hash of each line: a polynomial in its UTF-8 bytes modulo 2**64, then mixed."""
+    data = np.frombuffer(b"\n" + lines.encode("utf-8", "replace"), np.uint8)
+    starts = (data == 10).nonzero()[0]
+    hashes = np.add.reduceat(data * _POWERS[: len(data)], starts) * _INVERSE_POWERS[starts]
+    hashes ^= hashes >> np.uint64(32)
+    hashes *= _MIXER
+    return (hashes >> np.uint64(1)).view(np.int64)

@@ -1,0 +1,135 @@
+"""The values that pass between layers."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
+Label = Literal["ham", "spam"]
+Verdict = Literal["ham", "unsure", "spam", "untrained", "unscanned"]
+Rule = Literal["weighted", "naive", "top-words", "tree", "gaussian"]
+Action = Literal["deliver", "tag", "divert", "reject", "defer"]
+DkimResult = Literal["none", "pass", "fail", "policy", "permerror", "temperror"]
+Source = Literal["train", "console", "imap", "push", "release", "trap", "answered", "self"]
+
+
+class Group(IntEnum):
+    """The part of a message that a token comes from. The ledger stores these numbers."""
+
+    BODY = 0
+    HEADER = 1
+    SUBJECT = 2
+    AUTHOR = 3
+    STRUCTURE = 4
+    DIGEST = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Client:
+    """The SMTP client that handed a message to the site."""
+
+    address: str = ""
+    helo: str = ""
+    authenticated: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Mail:
+    """A message and its envelope. The null sender is the empty string."""
+
+    content: bytes
+    sender: str = ""
+    recipients: tuple[str, ...] = ()
+    client: Client = Client()
+    queued: bool = False
+    """Postfix may have accepted it already, so that a refusal would make a bounce."""
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    """The outcome of checking one DKIM signature."""
+
+    result: DkimResult = "none"
+    domain: str = ""
+    aligned: bool = False
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Features:
+    """A message's distinct tokens, as 63-bit hashes, and the group that each belongs to.
+
+    The words of the body come first, in reading order.
+    """
+
+    keys: Ints
+    groups: NDArray[np.uint8]
+    lines: str = ""
+    """The tokens' texts in the order of `keys`, one to a line. The ledger does not keep them."""
+
+    def texts(self) -> list[str]:
+        return self.lines.split("\n") if self.lines else []
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """What tells one message from another. `author` is the address in From."""
+
+    identity: str
+    author: str = ""
+    subject: str = ""
+    message_id: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """All that scoring and learning take from a message."""
+
+    summary: Summary
+    features: Features
+    signature: Signature = Signature()
+    gtube: bool = False
+
+    @property
+    def verified_author(self) -> str:
+        """The From address if its own domain signed the message, else the empty string."""
+        return self.summary.author if self.signature.aligned else ""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Score:
+    """The log odds of spam, and each token's (ham, spam, weight) row and share in them."""
+
+    log_odds: float
+    rows: Ints
+    evidence: Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """What becomes of a message.
+
+    `verdict` and `points` go into the headers of the delivered copy. `held` names the recipients
+    whose copies go to the junk queue, and `reason` is the code of the rule that decided.
+    """
+
+    verdict: Verdict
+    reason: str
+    action: Action = "deliver"
+    points: float = 0.0
+    log_odds: float = 0.0
+    held: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """Somebody's word on what a message is. `user` is empty for the admin and the filter."""
+
+    reading: Reading
+    label: Label
+    source: Source
+    user: str = ""
