@@ -1,0 +1,102 @@
+"""A hash table from token to (ham, spam, weight), probed for a whole message at once.
+
+Rows are dense and only appended; the index holds row numbers and is at most a third full, so a
+look-up costs the same in a table of any size. Row 0 is all zeros and stands for every unknown
+token. One thread may write while others read: a reader may miss a new row but never fails.
+"""
+
+import secrets
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesmilter.types import Ints
+
+_KEY = 0
+_ROW = slice(1, 4)
+
+
+class TokenTable:
+    def __init__(self, expected: int = 0) -> None:
+        # Senders choose tokens; a secret multiplier keeps them from choosing slots.
+        self._multiplier = np.uint64(secrets.randbits(64) | 1)
+        self._used = 1
+        self._arrays = self._allocate(expected)
+
+    def __len__(self) -> int:
+        return self._used - 1
+
+    def rows(self, keys: Ints) -> Ints:
+        """A (ham, spam, weight) row for each key."""
+        index, entries = self._arrays
+        return self._find(index, entries, keys)[1][:, _ROW]
+
+    def put(self, keys: Ints, rows: Ints) -> None:
+        """Sets the rows of distinct keys."""
+        numbers = self._claim(keys)
+        self._arrays[1][numbers, _ROW] = rows
+
+    def add(self, keys: Ints, deltas: Ints) -> None:
+        """Adds to the rows of distinct keys."""
+        numbers = self._claim(keys)
+        self._arrays[1][numbers, _ROW] += deltas
+
+    def unknown(self, keys: Ints) -> Ints:
+        """The keys that have never been put or added to."""
+        return keys[self._find(*self._arrays, keys)[0] == 0]
+
+    def entries(self) -> Ints:
+        """A (key, ham, spam, weight) row for every key, those that are back at zero included."""
+        return self._arrays[1][1 : self._used]
+
+    def _allocate(self, size: int) -> tuple[NDArray[np.int32], Ints]:
+        slots = 1 << max(10, (3 * size).bit_length())
+        return np.zeros(slots, np.int32), np.zeros((slots // 3 + 2, 4), np.int64)
+
+    def _slots(self, index: NDArray[np.int32], keys: Ints) -> Ints:
+        shift = np.uint64(65 - len(index).bit_length())
+        return ((keys.view(np.uint64) * self._multiplier) >> shift).view(np.int64)
+
+    def _find(
+        self, index: NDArray[np.int32], entries: Ints, keys: Ints
+    ) -> tuple[NDArray[np.int32], Ints]:
+        slots = self._slots(index, keys)
+        numbers = index.take(slots)
+        found = entries.take(numbers, axis=0)
+        astray = ((found[:, _KEY] != keys) & (numbers != 0)).nonzero()[0]
+        step = 1
+        while len(astray):
+            # Most keys are settled by now. Try the next few slots of the others in one go.
+            ahead = index.take(slots[astray, None] + np.arange(step, step + 8), mode="wrap")
+            ends = (ahead == 0) | (entries[ahead, _KEY] == keys[astray, None])
+            at = np.arange(len(astray)), ends.argmax(axis=1)
+            numbers[astray] = ahead[at]
+            found[astray] = entries.take(ahead[at], axis=0)
+            astray = astray[~ends[at]]
+            step += 8
+        return numbers, found
+
+    def _claim(self, keys: Ints) -> NDArray[np.int32]:
+        numbers = self._find(*self._arrays, keys)[0]
+        new = (numbers == 0).nonzero()[0]
+        if len(new):
+            start, end = self._used, self._used + len(new)
+            if end > len(self._arrays[1]):
+                index, entries = self._allocate(end)
+                entries[:start] = self._arrays[1][:start]
+                self._link(index, entries, 1, start)
+                self._arrays = index, entries
+            self._arrays[1][start:end, _KEY] = keys[new]
+            self._link(*self._arrays, start, end)
+            numbers[new] = np.arange(start, end)
+            self._used = end
+        return numbers
+
+    def _link(self, index: NDArray[np.int32], entries: Ints, start: int, end: int) -> None:
+        numbers = np.arange(start, end, dtype=np.int32)
+        slots = self._slots(index, np.ascontiguousarray(entries[start:end, _KEY]))
+        while len(numbers):
+            free = index[slots] == 0
+            index[slots[free]] = numbers[free]
+            lost = index[slots] != numbers
+            numbers, slots = numbers[lost], (slots[lost] + 1) % len(index)

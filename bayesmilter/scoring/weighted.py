@@ -1,0 +1,69 @@
+"""Naive Bayes with a learned multiplier for each token. `docs/accuracy.md` has the mathematics.
+
+A stored model depends on every constant here: changing one needs a rebuild from the ledger.
+"""
+
+import numpy as np
+
+from bayesmilter.scoring.naive import Totals, ratios
+from bayesmilter.types import Features, Floats, Group, Ints, Label
+
+UNIT = 1_000_000
+"""Weights are whole millionths, so that undoing a lesson is exact."""
+
+BASE = 1.7
+BIAS = -0.5
+GROUP_WEIGHTS = np.array([1.0, 1.25, 0.7, 0.7, 0.6, 6.0])
+TARGET = {"ham": 6.0, "spam": 5.0}
+"""Weights move until the message's margin is this wide."""
+SETTLED = {"ham": 18.0, "spam": 16.0}
+"""A message with a wider margin teaches nothing."""
+LARGEST_STEP = 8.0
+DAMPING = 0.5
+
+PASSAGE_WORDS = 70
+PASSAGE_SHARE = 0.75
+
+
+def score(features: Features, rows: Ints, totals: Totals) -> tuple[float, Floats]:
+    multipliers = rows[:, 2] / UNIT + BASE
+    evidence = _inputs(features, rows, totals, multipliers) * multipliers
+    return BIAS + float(evidence.sum()), evidence
+
+
+def lesson(features: Features, rows: Ints, totals: Totals, label: Label) -> Ints | None:
+    """What to add to each weight, or None if the message is not to be counted at all."""
+    sign = 1 if label == "spam" else -1
+    multipliers = rows[:, 2] / UNIT + BASE
+    inputs = _inputs(features, rows, totals, multipliers)
+    margin = sign * (BIAS + float((inputs * multipliers).sum()))
+    if margin >= SETTLED[label]:
+        return None
+    step = min(max(TARGET[label] - margin, 0), LARGEST_STEP) / ((inputs**2).sum() + DAMPING)
+    deltas: Ints = np.rint(inputs * (sign * step * UNIT)).astype(np.int64)
+    return deltas
+
+
+def _inputs(features: Features, rows: Ints, totals: Totals, multipliers: Floats) -> Floats:
+    sizes = np.bincount(features.groups, minlength=len(Group))
+    inputs: Floats = ratios(rows, totals)
+    inputs *= (GROUP_WEIGHTS / np.sqrt(2 * sizes + 4)).take(features.groups)
+    words = int(sizes[Group.BODY])
+    if words > PASSAGE_WORDS:
+        _stress_worst_passage(inputs[:words], multipliers[:words])
+    return inputs
+
+
+def _stress_worst_passage(inputs: Floats, multipliers: Floats) -> None:
+    """Lets the most spam-like passage speak for most of the body, so padding cannot drown it."""
+    half, words = PASSAGE_WORDS // 2, len(inputs)
+    halves = np.add.reduceat(inputs * multipliers, np.arange(0, words, half)).tolist()
+    best, start, length = -np.inf, 0, 0
+    for number in range(len(halves) - 1):
+        size = min(PASSAGE_WORDS, words - number * half)
+        strength = (halves[number] + halves[number + 1]) / (size + 2) ** 0.5
+        if strength > best:
+            best, start, length = strength, number * half, size
+    rest = 1 - PASSAGE_SHARE
+    inputs *= rest
+    inputs[start : start + length] *= 1 + PASSAGE_SHARE / rest * ((words + 2) / (length + 2)) ** 0.5
