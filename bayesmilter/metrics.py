@@ -1,0 +1,61 @@
+"""Counters that all workers share. Each has its own row, so counting takes no lock."""
+
+import mmap
+import time
+from bisect import bisect_left
+
+VERDICTS = ("ham", "unsure", "spam", "untrained", "unscanned")
+ACTIONS = ("deliver", "tag", "divert", "reject", "defer")
+EVENTS = ("upstream_errors", "hold_failures", "history_dropped", "limit_refusals")
+SCAN_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
+HUNG_SECONDS = 10
+
+_BUCKETS = [f"bucket{index}" for index in range(len(SCAN_BUCKETS) + 1)]
+_GAUGES = ("heartbeat", "scan_overdue", "database_read", "database_write_failed", "tokens")
+_SLOTS = {
+    name: index
+    for index, name in enumerate((*VERDICTS, *ACTIONS, *EVENTS, *_BUCKETS, "seconds", *_GAUGES))
+}
+
+
+class Metrics:
+    """Make it before forking; each worker then calls `become`."""
+
+    def __init__(self, workers: int = 1) -> None:
+        self._workers = workers
+        self._values = memoryview(mmap.mmap(-1, 8 * len(_SLOTS) * workers)).cast("d")
+        self._row = 0
+
+    def become(self, worker: int) -> None:
+        self._row = worker * len(_SLOTS)
+
+    def count(self, name: str, amount: float = 1) -> None:
+        self._values[self._row + _SLOTS[name]] += amount
+
+    def set(self, name: str, value: float) -> None:
+        self._values[self._row + _SLOTS[name]] = value
+
+    def time_scan(self, seconds: float) -> None:
+        self.count(_BUCKETS[bisect_left(SCAN_BUCKETS, seconds)])
+        self.count("seconds", seconds)
+
+    def each(self, name: str) -> list[float]:
+        """Every worker's value."""
+        return [self._values[row * len(_SLOTS) + _SLOTS[name]] for row in range(self._workers)]
+
+    def total(self, name: str) -> float:
+        return sum(self.each(name))
+
+    def scans_by_bucket(self) -> list[float]:
+        return [self.total(name) for name in _BUCKETS]
+
+    def faults(self) -> list[str]:
+        """What is wrong right now; nothing if all is well."""
+        now = time.time()
+        checks = {
+            "a worker is not responding": now - min(self.each("heartbeat")) > HUNG_SECONDS,
+            "scanning hangs": any(self.each("scan_overdue")),
+            "the database is not answering": now - min(self.each("database_read")) > HUNG_SECONDS,
+            "the database refuses writes": any(self.each("database_write_failed")),
+        }
+        return [fault for fault, present in checks.items() if present]
