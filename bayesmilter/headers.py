@@ -16,6 +16,7 @@ Field = tuple[str, str]
 MAX_STARS = 50
 SPAM_FIELDS = ("x-spam-score", "x-spam-flag", "x-spam-status", "x-spam-level")
 OWN_FIELD = "x-bayesmilter"
+EDITED_NAMES = {name.encode() for name in (*SPAM_FIELDS, OWN_FIELD, "authentication-results")}
 
 _SUSPECT = re.compile(
     rb"\n(x-spam-(?:score|flag|status|level)|x-bayesmilter|authentication-results)"

@@ -1,4 +1,18 @@
-"""Keeps text from mail from acting on a terminal, a log or a page's direction."""
+"""Values as people are shown them. Text from mail must not act on a terminal, log or page."""
+
+import time
+
+
+def local_time(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment)) if moment else "never"
+
+
+def duration(seconds: float) -> str:
+    """Roughly: `3 hours`."""
+    units = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
+    unit, length = next((pair for pair in units if seconds >= pair[1]), units[-1])
+    count = max(0, int(seconds // length))
+    return f"{count} {unit}{'s' * (count != 1)}"
 
 
 def printable(text: str) -> str:

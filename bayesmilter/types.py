@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,11 @@ Rule = Literal["weighted", "naive", "top-words", "tree", "gaussian"]
 Action = Literal["deliver", "tag", "divert", "reject", "defer"]
 DkimResult = Literal["none", "pass", "fail", "policy", "permerror", "temperror"]
 Source = Literal["train", "console", "imap", "push", "release", "trap", "answered", "self"]
+
+ADMIN_SOURCES: tuple[Source, ...] = ("train", "console")
+USER_SOURCES: tuple[Source, ...] = ("imap", "push", "release")
+AUTOMATIC_SOURCES: tuple[Source, ...] = ("trap", "answered", "self")
+"""The most trusted first."""
 
 
 class Group(IntEnum):
@@ -48,6 +53,8 @@ class Mail:
     client: Client = Client()
     queued: bool = False
     """Postfix may have accepted it already, so that a refusal would make a bounce."""
+    traced: bool = False
+    """Postfix has added its Received line already."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,6 +114,15 @@ class Score:
     log_odds: float
     rows: Ints
     evidence: Floats
+
+
+class Clue(NamedTuple):
+    """A token, the numbers of ham and spam that it was counted in, and its share in a score."""
+
+    text: str
+    ham: int
+    spam: int
+    evidence: float
 
 
 @dataclass(frozen=True, slots=True)

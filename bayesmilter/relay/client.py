@@ -90,7 +90,7 @@ class Upstream(asyncio.Protocol):
             while self._paused and not self._replies:
                 await self._wait()
             if not self.usable:
-                self._fail("answered before the end of the message")
+                self.fail("answered before the end of the message")
                 raise RelayError(f"Postfix at {self._endpoint} {self._failure}")
             self._transport.write(chunk)
         reply = await self.reply()
@@ -108,11 +108,11 @@ class Upstream(asyncio.Protocol):
         if self._failure:
             raise RelayError(f"Postfix at {self._endpoint} {self._failure}")
         self._waiter = self._loop.create_future()
-        timer = self._loop.call_later(self._seconds, self._fail, "did not answer in time")
+        timer = self._loop.call_later(self._seconds, self.fail, "did not answer in time")
         try:
             await self._waiter
         except asyncio.CancelledError:
-            self._fail("was abandoned")
+            self.fail("was abandoned")
             raise
         finally:
             timer.cancel()
@@ -121,7 +121,7 @@ class Upstream(asyncio.Protocol):
         if self._waiter and not self._waiter.done():
             self._waiter.set_result(None)
 
-    def _fail(self, cause: str) -> None:
+    def fail(self, cause: str) -> None:
         if not self._failure:
             self._failure = cause
             self._transport.abort()
@@ -134,7 +134,7 @@ class Upstream(asyncio.Protocol):
         try:
             self._replies.extend(self._parser.feed(data))
         except ValueError as error:
-            self._fail(f"sent {error}")
+            self.fail(f"sent {error}")
         self._wake()
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -157,8 +157,10 @@ def queue_id(reply: Reply) -> str:
 async def submit(
     endpoint: Endpoint, seconds: float, hostname: str, sender: str, recipient: str, content: bytes
 ) -> str:
-    """Hands one message for one recipient to Postfix, and returns its queue id."""
+    """Hands one message for one recipient to Postfix within `seconds`. Returns its queue id."""
+    deadline = asyncio.get_running_loop().time() + seconds
     upstream = await Upstream.connect(endpoint, seconds)
+    timer = asyncio.get_running_loop().call_at(deadline, upstream.fail, "did not finish in time")
     try:
         await upstream.ehlo(hostname)
         mail = f"MAIL FROM:<{sender}>"
@@ -172,4 +174,5 @@ async def submit(
         upstream.require(reply, 250, "the message")
         return queue_id(reply)
     finally:
+        timer.cancel()
         upstream.quit()

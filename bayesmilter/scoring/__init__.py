@@ -1,6 +1,7 @@
 """The five rules, and the model that they score from and learn into."""
 
+from bayesmilter.scoring.clues import clues, strongest_clues
 from bayesmilter.scoring.model import FITTED_RULES, Example, Model
 from bayesmilter.scoring.table import TokenTable
 
-__all__ = ["FITTED_RULES", "Example", "Model", "TokenTable"]
+__all__ = ["FITTED_RULES", "Example", "Model", "TokenTable", "clues", "strongest_clues"]

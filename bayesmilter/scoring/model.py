@@ -62,6 +62,10 @@ class Model:
             self.table.add(features.keys, deltas)
             self.counted[label] += sign
 
+    def clear(self) -> None:
+        self.table.entries()[:, 1:] = 0
+        self.taught, self.counted, self.fit = _none_each(), _none_each(), {}
+
     @property
     def fit_is_stale(self) -> bool:
         """A fit reads every message taught, so it is renewed only when a tenth are new."""

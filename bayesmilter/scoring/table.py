@@ -41,9 +41,9 @@ class TokenTable:
         numbers = self._claim(keys)
         self._arrays[1][numbers, _ROW] += deltas
 
-    def unknown(self, keys: Ints) -> Ints:
-        """The keys that have never been put or added to."""
-        return keys[self._find(*self._arrays, keys)[0] == 0]
+    def lacks(self, keys: Ints) -> NDArray[np.bool_]:
+        """For each key, whether it has never been put or added to."""
+        return np.logical_not(self._find(*self._arrays, keys)[0])
 
     def entries(self) -> Ints:
         """A (key, ham, spam, weight) row for every key, those that are back at zero included."""

@@ -1,0 +1,83 @@
+"""Mails each recipient a list of their newly held mail."""
+
+import asyncio
+import email.policy
+import time
+from email.message import EmailMessage
+from email.utils import formatdate, make_msgid
+
+import jinja2
+
+from bayesmilter import relay
+from bayesmilter.config import Settings
+from bayesmilter.config.settings import Digest
+from bayesmilter.errors import ConfigError, RelayError
+from bayesmilter.junk import links
+from bayesmilter.junk.queue import RELEASE_SECONDS
+from bayesmilter.printable import local_time, printable
+from bayesmilter.store import Database, held, model
+from bayesmilter.store.held import Copy
+from bayesmilter.wire import to_bytes
+
+MAX_LISTED = 100
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("bayesmilter.junk"),
+    autoescape=jinja2.select_autoescape(),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+)
+_templates.filters |= {"printable": printable, "time": local_time}
+
+
+def send_digests(database: Database, settings: Settings) -> tuple[int, list[str]]:
+    """How many were sent, and why the others were not. Their mail is listed next time."""
+    if not settings.digest:
+        raise ConfigError("digests need a [digest] table with sender and url")
+    with database.read() as tx:
+        owners, secret = held.undigested_owners(tx), model.secret(tx)
+    sent, failures = 0, []
+    for owner in owners:
+        with database.read() as tx:
+            copies = held.undigested(tx, owner)
+        if not copies:
+            continue
+        # An owner may be a login name. Any of these recipients is an address that reaches them.
+        recipient = min((copy.recipient for copy in copies), key=lambda r: (r != owner, len(r)))
+        content = _compose(recipient, copies, secret, settings, settings.digest)
+        port, host = settings.junk.release_to, settings.hostname
+        try:
+            # The null sender: a digest that cannot be delivered must not bounce.
+            asyncio.run(relay.submit(port, RELEASE_SECONDS, host, "", recipient, content))
+        except RelayError as error:
+            failures.append(f"{owner}: {error}")
+            continue
+        with database.write() as tx:
+            held.mark_digested(tx, copies)
+        sent += 1
+    return sent, failures
+
+
+def _compose(
+    recipient: str, copies: list[Copy], secret: bytes, settings: Settings, digest: Digest
+) -> bytes:
+    expires = time.time() + digest.link_days * 86400
+    values = {
+        "copies": copies[:MAX_LISTED],
+        "total": len(copies),
+        "recipient": recipient,
+        "link": f"{digest.url.rstrip('/')}/mine/{links.sign(copies[0].owner, expires, secret)}",
+        "link_days": f"{digest.link_days:g}",
+        "keep_days": f"{settings.junk.keep_days:g}",
+    }
+    message = EmailMessage(email.policy.SMTP)
+    message["From"] = f"Spam filter <{digest.sender}>"
+    message["Subject"] = f"{len(copies)} message{'s' * (len(copies) > 1)} held as spam"
+    message["Date"] = formatdate(localtime=True)
+    message["Message-ID"] = make_msgid(domain=settings.hostname)
+    message["Auto-Submitted"] = "auto-generated"
+    text, html = (_templates.get_template(f"digest.{kind}").render(values) for kind in ("txt", "html"))
+    message.set_content(text, cte="quoted-printable")
+    message.add_alternative(html, "html", cte="quoted-printable")
+    # The address goes in as Postfix accepted it; the library would rewrite an unusual one.
+    return to_bytes(f"To: <{recipient}>\r\n") + message.as_bytes()

@@ -1,0 +1,86 @@
+"""Acts on one recipient's held copy. Every act is logged with the name of whoever did it."""
+
+import asyncio
+from dataclasses import dataclass
+
+from bayesmilter import headers, relay
+from bayesmilter.config import Settings
+from bayesmilter.errors import BayesmilterError, RelayError
+from bayesmilter.learning import learn, read_stored
+from bayesmilter.message import parse
+from bayesmilter.store import Database, Transaction, audit, held, model
+from bayesmilter.store.held import Copy
+from bayesmilter.types import Report
+
+RELEASE_SECONDS = 60
+CLAIM_SECONDS = RELEASE_SECONDS + 30
+"""After this long, a release that a crash cut short can be tried again."""
+
+
+class NotHeldError(BayesmilterError):
+    """No such copy is held, or none that this actor may see."""
+
+
+@dataclass(frozen=True, slots=True)
+class JunkQueue:
+    """The queue as one actor sees it: all of it, or if `owner` is set that user's mail alone."""
+
+    database: Database
+    settings: Settings
+    actor: str
+    owner: str | None = None
+
+    def read(self, copy_id: str) -> tuple[Copy, bytes]:
+        with self.database.write() as tx:
+            copy = self._find(tx, copy_id)
+            self._log(tx, "read", copy)
+            return copy, held.content(tx, copy)
+
+    def delete(self, copy_id: str) -> Copy:
+        with self.database.write() as tx:
+            copy = self._find(tx, copy_id)
+            held.remove(tx, [copy])
+            self._log(tx, "delete", copy)
+        return copy
+
+    def release(self, copy_id: str, learn_as_ham: bool = False) -> Copy:
+        """Hands the copy to Postfix, once. It leaves the queue only when Postfix has it."""
+        with self.database.write() as tx:
+            copy = self._find(tx, copy_id)
+            if not held.claim(tx, copy, CLAIM_SECONDS):
+                raise NotHeldError(f"{copy.id} is being released already")
+            content, secret = held.content(tx, copy), model.secret(tx)
+        if not content:
+            raise NotHeldError(f"{copy.id} has just been deleted or has expired")
+        try:
+            queue_id = asyncio.run(self._submit(copy, content))
+        except RelayError as error:
+            with self.database.write() as tx:
+                held.refused(tx, copy, str(error))
+            raise
+        with self.database.write() as tx:
+            held.remove(tx, [copy])
+            self._log(tx, "release", copy, f", queued as {queue_id}")
+        if learn_as_ham:
+            reading = read_stored(content, secret)
+            report = Report(reading, "ham", "release" if self.owner else "console", self.owner or "")
+            learn(self.database, self.settings, [report])
+        return copy
+
+    async def _submit(self, copy: Copy, content: bytes) -> str:
+        hostname, endpoint = self.settings.hostname, self.settings.junk.release_to
+        fields = headers.released(parse(content).fields, hostname)
+        unflagged = headers.Edits(fields, hostname).apply(content)
+        return await relay.submit(
+            endpoint, RELEASE_SECONDS, hostname, copy.sender, copy.recipient, unflagged
+        )
+
+    def _find(self, tx: Transaction, copy_id: str) -> Copy:
+        copy = held.find(tx, copy_id.strip().lower(), self.owner)
+        if copy is None:
+            raise NotHeldError(f"{copy_id} is not in the junk queue: released, deleted or expired")
+        return copy
+
+    def _log(self, tx: Transaction, action: str, copy: Copy, note: str = "") -> None:
+        detail = f"{copy.subject!r} from {copy.author or copy.sender} (scan {copy.scan_id}{note})"
+        audit.add(tx, self.actor, action, copy.owner, detail)

@@ -1,0 +1,74 @@
+"""What the filter teaches itself: mail to spam traps, and mail about which it has no doubt.
+
+People report mostly spam. Without this the model would drift toward junking good mail.
+"""
+
+import math
+import time
+from dataclasses import replace
+
+from bayesmilter.config import Settings
+from bayesmilter.config.settings import Classifier
+from bayesmilter.learning.teacher import teaching
+from bayesmilter.store import Database, pending
+from bayesmilter.store.history import Scan
+from bayesmilter.types import Label, Reading, Report
+
+SURELY_HAM = -1.0
+SURELY_SPAM = math.log(1000)
+BATCH = 500
+
+
+def undoubted(log_odds: float, classifier: Classifier) -> Label | None:
+    """The label that a score supports. It must do so on arrival and again after the delay.
+
+    A site's cost ratio only narrows the gate: mail is never learned against its own verdict.
+    """
+    threshold = math.log(classifier.cost_ratio)
+    if log_odds > max(SURELY_SPAM, threshold):
+        return "spam"
+    return "ham" if log_odds < min(SURELY_HAM, threshold) else None
+
+
+def candidate(reading: Reading, scan: Scan, settings: Settings) -> pending.Candidate | None:
+    """The lesson that a message just scanned may become."""
+    learning = settings.learning
+    if scan.reason != "score" or scan.action == "defer":
+        return None
+    if learning.traps and any(settings.users.canonical(t) in scan.users for t in learning.traps):
+        return pending.Candidate(scan.at, Report(_bare(reading), "spam", "trap"), ())
+    if not (learning.self_training and (settings.imap or learning.spool)):
+        return None
+    label = undoubted(scan.log_odds, settings.classifier)
+    # Nobody can object to the verdict on mail that they never get.
+    if not label or scan.verdict == "untrained" or scan.action == "reject":
+        return None
+    due = scan.at + learning.grace_hours * 3600
+    return pending.Candidate(due, Report(_bare(reading), label, "self"), scan.users)
+
+
+def _bare(reading: Reading) -> Reading:
+    return replace(reading, features=replace(reading.features, lines=""))
+
+
+def learn_due(database: Database, settings: Settings) -> int:
+    """Learns the mail whose grace period is over. Returns how many messages passed the gate."""
+    passed = 0
+    while True:
+        with database.read() as tx:
+            if not pending.due(tx, time.time(), 1):
+                return passed
+        with teaching(database, settings) as teacher:
+            due = pending.due(teacher.tx, time.time(), BATCH)
+            pending.remove(teacher.tx, [report.reading.summary.identity for report in due])
+            teacher.bench.load([report.reading.features for report in due])
+            score = teacher.bench.model.score
+            sure = [
+                report
+                for report in due
+                if report.source == "trap"
+                or undoubted(score(report.reading.features).log_odds, settings.classifier)
+                == report.label
+            ]
+            teacher.learn(sure)
+            passed += len(sure)

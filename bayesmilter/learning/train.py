@@ -1,0 +1,70 @@
+"""Learns labelled mailboxes, a batch at a time, so that memory does not grow with their size."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+
+from bayesmilter.config import Settings
+from bayesmilter.learning.order import interleave
+from bayesmilter.learning.stored import read_stored
+from bayesmilter.learning.teacher import Outcome, learn, teaching
+from bayesmilter.mailboxes import NotMailError, Stored
+from bayesmilter.store import Database, ledger, model
+from bayesmilter.types import Label, Reading, Report
+
+BATCH = 1000
+LARGE_RUN = 100
+
+
+def mixed(mail: Mapping[Label, Sequence[Stored]]) -> list[tuple[Label, Stored]]:
+    return interleave(*[[(label, stored) for stored in mail[label]] for label in mail])
+
+
+def readings(
+    mail: Iterable[tuple[Label, Stored]], secret: bytes, skipped: Callable[[str], None]
+) -> Iterator[tuple[Label, Stored, Reading]]:
+    for label, stored in mail:
+        try:
+            yield label, stored, read_stored(stored.read(), secret)
+        except NotMailError as error:
+            skipped(str(error))
+
+
+def train(
+    database: Database,
+    settings: Settings,
+    mail: Iterable[tuple[Label, Stored]],
+    skipped: Callable[[str], None],
+) -> Counter[tuple[Label, Outcome]]:
+    with database.read() as tx:
+        secret = model.read(tx, settings.classifier).secret
+    outcomes: Counter[tuple[Label, Outcome]] = Counter()
+    new: set[str] = set()
+    stream = _reports(readings(mail, secret, skipped), skipped)
+    while batch := list(islice(stream, BATCH)):
+        for report, outcome in zip(batch, learn(database, settings, batch), strict=True):
+            outcomes[report.label, outcome] += 1
+            if outcome == "learned":
+                new.add(report.reading.summary.identity)
+    lopsided = min(outcomes["ham", "learned"], outcomes["spam", "learned"]) < len(new) / 20
+    with teaching(database, settings) as teacher:
+        teacher.bench.wants_fresh_fit = True
+        if lopsided and len(new) >= LARGE_RUN and settings.classifier.rule == "weighted":
+            # Ham in one run and spam in the next is how admins train. Mix this run with the past.
+            order = [identity for identity, _ in ledger.taught(teacher.tx)]
+            old = [identity for identity in order if identity not in new]
+            if 0 < len(old) <= 10 * len(new):
+                teacher.bench.replay(interleave(old, [name for name in order if name in new]))
+    return outcomes
+
+
+def _reports(
+    mail: Iterable[tuple[Label, Stored, Reading]], skipped: Callable[[str], None]
+) -> Iterator[Report]:
+    labels: dict[str, Label] = {}
+    for label, stored, reading in mail:
+        first = labels.setdefault(reading.summary.identity, label)
+        if first == label:
+            yield Report(reading, label, "train")
+        else:
+            skipped(f"{stored.name}: the same message is also among the {first}")

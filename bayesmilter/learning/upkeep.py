@@ -1,0 +1,83 @@
+"""Work on the model as a whole: undoing, checking, pruning and rebuilding."""
+
+from dataclasses import replace
+
+from bayesmilter.config import Settings
+from bayesmilter.learning.order import interleave
+from bayesmilter.learning.teacher import Teacher, teaching
+from bayesmilter.scoring import Model
+from bayesmilter.store import Database, expiry, ledger, model, reports, tokens
+from bayesmilter.store.reports import Selection, Vote
+
+
+def undo(database: Database, settings: Settings, selection: Selection) -> list[Vote]:
+    with teaching(database, settings) as teacher:
+        votes = reports.find(teacher.tx, selection)
+        teacher.withdraw(votes)
+    return votes
+
+
+def approve(database: Database, settings: Settings, selection: Selection) -> list[Vote]:
+    with teaching(database, settings) as teacher:
+        votes = reports.find(teacher.tx, replace(selection, held=True))
+        teacher.approve(votes)
+    return votes
+
+
+def erase(database: Database, settings: Settings, user: str) -> dict[str, int]:
+    """Removes what is stored about a user, and returns how many rows of each kind that was."""
+    with teaching(database, settings) as teacher:
+        made = reports.find(teacher.tx, Selection(user=user))
+        votes = sorted({*made, *reports.find(teacher.tx, Selection(sender=user))})
+        teacher.withdraw(votes)
+        return {"reports": len(votes), **expiry.erase(teacher.tx, user)}
+
+
+def rebuild(database: Database, settings: Settings) -> int:
+    """Learns the ledger again under the configured rule. Returns the number of messages."""
+    with teaching(database, settings, any_rule=True) as teacher:
+        _relearn(teacher)
+        return sum(teacher.bench.model.taught.values())
+
+
+def prune(database: Database, settings: Settings, slack: float = 0) -> int:
+    """Forgets the oldest messages beyond the limit, and with them the tokens only they had.
+
+    That means learning the rest again, so it waits until the limit is passed by `slack`.
+    """
+    keep = settings.retention.ledger_messages
+    with database.read() as tx:
+        if not ledger.oldest_beyond(tx, int(keep * (1 + slack))):
+            return 0
+    with teaching(database, settings) as teacher:
+        old = ledger.oldest_beyond(teacher.tx, keep)
+        votes = reports.about(teacher.tx, old)
+        reports.remove(teacher.tx, [vote for each in votes.values() for vote in each])
+        ledger.remove(teacher.tx, old)
+        teacher.bench.state.personal_generation += 1
+        _relearn(teacher)
+    return len(old)
+
+
+def verify(database: Database, settings: Settings) -> list[str]:
+    """How the model differs from the sum of the ledger; nothing if it does not."""
+    recount = Model(settings.classifier)
+    with database.read() as tx:
+        stored = model.read(tx, settings.classifier, any_rule=True).model
+        for entry in ledger.everything(tx):
+            if entry.label:
+                recount.apply(entry.features, entry.label, entry.weights, 1)
+        for page in tokens.everything(tx):
+            recount.table.add(page[:, 0].copy(), -page[:, 1:])
+    faults = []
+    if wrong := int(recount.table.entries()[:, 1:].any(axis=1).sum()):
+        faults.append(f"{wrong} token rows differ from the ledger")
+    if (stored.taught, stored.counted) != (recount.taught, recount.counted):
+        faults.append("the numbers of messages differ from the ledger")
+    return faults
+
+
+def _relearn(teacher: Teacher) -> None:
+    taught = ledger.taught(teacher.tx)
+    labels = ("ham", "spam")
+    teacher.bench.replay(interleave(*[[i for i, its in taught if its == label] for label in labels]))

@@ -1,0 +1,93 @@
+"""One message as Postfix shows it to a milter, and the answer that carries out a decision."""
+
+import logging
+
+from bayesmilter.headers import EDITED_NAMES, Edits
+from bayesmilter.milter import codec
+from bayesmilter.screening import Buffer, FrontEnd, Screened
+from bayesmilter.types import Client, Mail
+from bayesmilter.wire import to_text, with_crlf
+
+MAX_REMOVALS = 1000
+"""Postfix searches the whole header again for each field that it removes."""
+
+_TRY_LATER = codec.refuse("451 4.3.0 Temporary local problem, try again later")
+_NO_ROOM = codec.refuse("452 4.3.1 Insufficient system storage, try again later")
+_SPAM = codec.refuse("550 5.7.1 Message refused as spam")
+
+log = logging.getLogger(__name__)
+
+
+class Message:
+    def __init__(self, front_end: FrontEnd, flags: int, sender: bytes, client: Client) -> None:
+        settings = front_end.screener.settings
+        self._front_end = front_end
+        self._flags = flags
+        self._sender = sender
+        self._client = client
+        self._recipients: dict[bytes, None] = {}
+        self._buffer = Buffer(front_end.budget, settings.limits.message_bytes)
+        self._colon = b":" if flags & codec.LEADING_SPACE else b": "
+        self._in_body = False
+        self._edits = Edits([], settings.hostname, settings.policy.shadow)
+        self._counts: dict[bytes, int] = {}
+        self._removals: list[bytes] = []
+
+    def add_recipient(self, as_sent: bytes) -> None:
+        if len(self._recipients) >= 100_000:
+            raise codec.ProtocolError("too many recipients")
+        self._recipients[as_sent] = None
+
+    def add_header(self, payload: bytes) -> None:
+        name, _, value = payload.partition(b"\0")
+        if value[-1:] != b"\0" or self._in_body:
+            raise codec.ProtocolError("a malformed or misplaced header")
+        self._buffer.add(b"%b%b%b\r\n" % (name, self._colon, value[:-1].replace(b"\n", b"\r\n")))
+        name = name.lower()
+        if name in EDITED_NAMES and len(self._removals) <= MAX_REMOVALS:
+            self._counts[name] = self._counts.get(name, 0) + 1
+            if self._edits.removes(name, value[:-1]):
+                self._removals.append(codec.delete_header(name, self._counts[name]))
+
+    def add_body(self, chunk: bytes) -> None:
+        if not self._in_body:
+            self._in_body = True
+            self._buffer.add(b"\r\n")
+        self._buffer.add(chunk)
+
+    def close(self) -> None:
+        self._buffer.close()
+
+    async def screen(self) -> tuple[Screened | None, bytes]:
+        """What was decided, and the packets that tell Postfix."""
+        screener = self._front_end.screener
+        if self._buffer.no_room or len(self._removals) > MAX_REMOVALS:
+            self._front_end.metrics.count("limit_refusals")
+            log.warning("mail deferred: past limits.buffered_bytes, or too many forged headers")
+            return None, _NO_ROOM
+        recipients = tuple(dict.fromkeys(map(_address, self._recipients)))
+        mail = Mail(with_crlf(self._buffer.content()), _address(self._sender), recipients, self._client)
+        screened = screener.too_large(mail) if self._buffer.too_large else await screener.screen(mail)
+        return screened, self._answer(screened)
+
+    def _answer(self, screened: Screened) -> bytes:
+        decision = screened.decision
+        if decision.action in ("reject", "defer"):
+            return _SPAM if decision.action == "reject" else _TRY_LATER
+        if decision.held and not screened.remaining:
+            return codec.DISCARD
+        fields = self._front_end.screener.edits(screened).add
+        return b"".join(
+            [
+                *[codec.delete_recipient(r) for r in self._recipients if _address(r) in decision.held],
+                # From the last up, so that each number still means the same field.
+                *reversed(self._removals),
+                *[codec.insert_header(name, value, self._flags) for name, value in reversed(fields)],
+                codec.CONTINUE,
+            ]
+        )
+
+
+def _address(as_sent: bytes) -> str:
+    """A line end has no place in an address, and must not reach a later SMTP command."""
+    return to_text(as_sent.removeprefix(b"<").removesuffix(b">").translate(None, b"\r\n"))

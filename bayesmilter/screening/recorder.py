@@ -1,0 +1,62 @@
+"""Writes the history in batches, behind the mail's back. No message waits for its record."""
+
+import asyncio
+import logging
+from concurrent.futures import ThreadPoolExecutor
+
+from bayesmilter.errors import StoreError
+from bayesmilter.metrics import Metrics
+from bayesmilter.store import Database, history, pending
+
+FLUSH_SECONDS = 0.25
+MAX_WAITING = 10_000
+MAX_BATCH = 1000
+
+log = logging.getLogger(__name__)
+
+
+class Recorder:
+    def __init__(self, database: Database, metrics: Metrics) -> None:
+        self._database = database
+        self._metrics = metrics
+        self._waiting: list[tuple[history.Scan, pending.Candidate | None]] = []
+        self._thread = ThreadPoolExecutor(1, "recorder")
+        self._flushing = asyncio.Lock()
+        self._failing = False
+
+    def add(self, scan: history.Scan, candidate: pending.Candidate | None) -> None:
+        """While the database is away, records beyond a limit are dropped and counted."""
+        if len(self._waiting) < MAX_WAITING:
+            self._waiting.append((scan, candidate))
+        else:
+            self._metrics.count("history_dropped")
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(2 if self._failing else FLUSH_SECONDS)
+            await asyncio.shield(self.flush())
+
+    async def flush(self) -> None:
+        loop = asyncio.get_running_loop()
+        async with self._flushing:
+            for _ in range(0, len(self._waiting), MAX_BATCH):
+                batch = self._waiting[:MAX_BATCH]
+                alarm = loop.call_later(10, self._metrics.set, "database_write_failed", 1)
+                try:
+                    await loop.run_in_executor(self._thread, self._write, batch)
+                except StoreError as error:
+                    if not self._failing:
+                        log.error("cannot write the history: %s", error)
+                    self._failing = True
+                else:
+                    del self._waiting[: len(batch)]
+                    self._failing = False
+                alarm.cancel()
+                self._metrics.set("database_write_failed", self._failing)
+                if self._failing:
+                    return
+
+    def _write(self, batch: list[tuple[history.Scan, pending.Candidate | None]]) -> None:
+        with self._database.write() as tx:
+            history.add(tx, [scan for scan, _ in batch])
+            pending.add(tx, [candidate for _, candidate in batch if candidate])

@@ -1,0 +1,191 @@
+"""Screens a message: scans it, holds the copies to be diverted, and says how to edit the rest.
+
+`screen` never raises. Whatever goes wrong, the mail is delivered or the sender is asked to retry.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+
+from bayesmilter import headers, policy
+from bayesmilter.config import Settings
+from bayesmilter.errors import StoreError
+from bayesmilter.learning.automatic import candidate
+from bayesmilter.metrics import Metrics
+from bayesmilter.printable import printable
+from bayesmilter.resolver import Resolver
+from bayesmilter.scoring import strongest_clues
+from bayesmilter.screening.assess import Assessment
+from bayesmilter.screening.recorder import Recorder
+from bayesmilter.screening.scanner import Scanner
+from bayesmilter.screening.snapshot import Follower
+from bayesmilter.store import Database, Transaction, held, history
+from bayesmilter.store.columns import new_id
+from bayesmilter.types import Decision, Mail, Signature, Summary
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class Screened:
+    """A message on its way. The front end carries out `decision`, then calls `finish`."""
+
+    mail: Mail
+    decision: Decision
+    scan_id: str = field(default_factory=new_id)
+    assessment: Assessment | None = None
+    signatures: list[Signature] = field(default_factory=list)
+    seal: str = ""
+    other_filter: bool | None = None
+    seconds: float = 0
+
+    @property
+    def remaining(self) -> list[str]:
+        """The recipients whose copies go on to Postfix."""
+        return [r for r in self.mail.recipients if r not in self.decision.held]
+
+
+class Screener:
+    def __init__(
+        self,
+        settings: Settings,
+        database: Database,
+        follower: Follower,
+        recorder: Recorder,
+        resolver: Resolver,
+        metrics: Metrics,
+    ) -> None:
+        self.settings = settings
+        self.scanner = Scanner(resolver)
+        self._database = database
+        self._follower = follower
+        self._recorder = recorder
+        self._metrics = metrics
+        self._holders = ThreadPoolExecutor(4, "holder")
+
+    async def screen(self, mail: Mail) -> Screened:
+        screened = await self._scan(mail)
+        if screened.decision.held:
+            try:
+                await self._write(lambda tx: self._hold(tx, screened))
+            except Exception as error:
+                self._complain(screened, "not held, so delivered", error)
+                self._metrics.count("hold_failures")
+                action = "tag" if screened.decision.verdict == "spam" else "deliver"
+                screened.decision = replace(screened.decision, action=action, held=())
+        return screened
+
+    def too_large(self, mail: Mail) -> Screened:
+        """For a message that Postfix has taken but that is past our limit."""
+        return Screened(mail, Decision("unscanned", "too-large"))
+
+    def edits(self, screened: Screened) -> headers.Edits:
+        decision, settings = screened.decision, self.settings
+        probability = policy.probability(decision.log_odds)
+        fields = [headers.own_field(decision, probability, screened.scan_id, screened.seal)]
+        if not settings.policy.shadow:
+            fields = [*headers.spam_fields(decision), *fields]
+            if screened.signatures:
+                fields.append(headers.authentication_results(settings.hostname, screened.signatures))
+        return headers.Edits(fields, settings.hostname, settings.policy.shadow)
+
+    async def unhold(self, screened: Screened) -> None:
+        """For when the sender is told to try again. At worst the queue keeps a duplicate."""
+        if screened.decision.held:
+            try:
+                await self._write(lambda tx: held.remove(tx, held.of_scan(tx, screened.scan_id)))
+            except (StoreError, TimeoutError) as error:
+                self._complain(screened, "stays held, though refused", error)
+
+    def finish(self, screened: Screened, queue_id: str, refusal: str = "") -> None:
+        """Logs and records the message. `refusal` is why Postfix did not take it."""
+        mail, decision, assessment = screened.mail, screened.decision, screened.assessment
+        action = "defer" if refusal[:1] == "4" else "reject" if refusal else decision.action
+        self._metrics.count(decision.verdict)
+        self._metrics.count(action)
+        self._metrics.time_scan(screened.seconds)
+        log.info(
+            printable(
+                f"scan={screened.scan_id} queue={queue_id or '-'} verdict={decision.verdict}"
+                f" score={decision.points:.1f} action={action} reason={decision.reason}"
+                f" time={screened.seconds * 1000:.1f}ms client={mail.client.address or '-'}"
+                f" from={mail.sender!r} recipients={len(mail.recipients)}"
+                + (f" postfix={refusal!r}" if refusal else "")
+            )
+        )
+        summary = assessment.reading.summary if assessment else Summary("")
+        users = tuple(map(self.settings.users.canonical, mail.recipients))
+        scan = history.Scan(
+            id=screened.scan_id,
+            queue_id=queue_id,
+            message_id=summary.message_id,
+            verdict=decision.verdict,
+            reason=decision.reason,
+            action=action,
+            points=decision.points,
+            log_odds=decision.log_odds,
+            other_filter=screened.other_filter,
+            client=mail.client.address,
+            sender=mail.sender,
+            author=summary.author,
+            identity=summary.identity,
+            subject=summary.subject,
+            recipients=mail.recipients,
+            users=users,
+            clues=strongest_clues(assessment.reading.features, assessment.score) if assessment else [],
+        )
+        lesson = candidate(assessment.reading, scan, self.settings) if assessment else None
+        self._recorder.add(scan, lesson)
+
+    async def _scan(self, mail: Mail) -> Screened:
+        started, settings, snapshot = time.perf_counter(), self.settings, self._follower.snapshot
+        screened = Screened(mail, _UNSCANNED[settings.policy.on_failure])
+        try:
+            if snapshot is None:
+                raise StoreError("the model has not been loaded")
+            found, signatures, message = await self.scanner.scan(mail, snapshot, settings)
+            identity, secret = found.reading.summary.identity, snapshot.state.secret
+            screened.seal = headers.seal(found.reading.signature, identity, secret)
+            if settings.policy.shadow:
+                screened.other_filter = headers.flagged(message.fields)
+            screened.assessment, screened.signatures = found, signatures
+            screened.decision = found.decision
+        except Exception as error:
+            self._complain(screened, "not scanned", error)
+        screened.seconds = time.perf_counter() - started
+        return screened
+
+    def _hold(self, tx: Transaction, screened: Screened) -> None:
+        assert screened.assessment
+        mail, decision, edits = screened.mail, screened.decision, self.edits(screened)
+        if mail.client.address and not mail.traced:
+            edits.add.append(headers.received(mail.client, self.settings.hostname, screened.scan_id))
+        owners = {recipient: self.settings.users.canonical(recipient) for recipient in decision.held}
+        summary, content = screened.assessment.reading.summary, edits.apply(mail.content)
+        held.add(tx, screened.scan_id, content, mail.sender, owners, summary, decision)
+
+    async def _write(self, work: Callable[[Transaction], None]) -> None:
+        seconds = self.settings.junk.hold_seconds
+        deadline = time.monotonic() + seconds
+
+        def commit() -> None:
+            with self._database.write() as tx:
+                work(tx)
+                if time.monotonic() > deadline:
+                    raise TimeoutError
+
+        await asyncio.wait_for(asyncio.wrap_future(self._holders.submit(commit)), seconds)
+
+    def _complain(self, screened: Screened, what: str, error: Exception) -> None:
+        expected = isinstance(error, StoreError | TimeoutError)
+        cause = printable(str(error)) or "it took too long" if expected else type(error).__name__
+        log.error("scan=%s %s: %s", screened.scan_id, what, cause, exc_info=not expected)
+
+
+_UNSCANNED = {
+    "deliver": Decision("unscanned", "failure"),
+    "defer": Decision("unscanned", "failure", "defer"),
+}

@@ -1,0 +1,93 @@
+"""The model in memory, kept in step with the database. Scoring never waits for a query."""
+
+import asyncio
+import logging
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from bayesmilter.config.settings import Classifier
+from bayesmilter.errors import BayesmilterError
+from bayesmilter.learning.votes import personal_verdicts
+from bayesmilter.metrics import Metrics
+from bayesmilter.policy import Personal
+from bayesmilter.store import Database, migrate, model, reports, tokens
+from bayesmilter.types import Ints
+
+POLL_SECONDS = 0.5
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    state: model.State
+    personal: Personal
+    loaded_rows: int
+
+
+@dataclass(frozen=True, slots=True)
+class _Update:
+    snapshot: Snapshot
+    changed_rows: list[Ints]
+
+
+class Follower:
+    """`snapshot` is None until the database has answered once."""
+
+    def __init__(self, database: Database, classifier: Classifier, metrics: Metrics) -> None:
+        self.snapshot: Snapshot | None = None
+        self._database = database
+        self._classifier = classifier
+        self._metrics = metrics
+        # A frozen database holds up this thread and no other.
+        self._thread = ThreadPoolExecutor(1, "follower")
+        self._complaint = ""
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            await self.catch_up()
+
+    async def catch_up(self) -> None:
+        try:
+            update = await asyncio.get_running_loop().run_in_executor(self._thread, self._fetch)
+        except BayesmilterError as error:
+            if str(error) != self._complaint:
+                effect = "scoring from memory" if self.snapshot else "mail is not being scanned"
+                log.error("cannot read the model, %s: %s", effect, error)
+            self._complaint = str(error)
+            return
+        if self._complaint:
+            log.info("the model can be read again")
+            self._complaint = ""
+        self._metrics.set("database_read", time.time())
+        if update:
+            table = update.snapshot.state.model.table
+            for rows in update.changed_rows:
+                table.put(rows[:, 0].copy(), rows[:, 1:])
+            self.snapshot = update.snapshot
+            self._metrics.set("tokens", len(table))
+
+    def _fetch(self) -> _Update | None:
+        old = self.snapshot
+        if not old:
+            migrate.prepare(self._database)
+        with self._database.read() as tx:
+            if old and model.generation(tx) == (old.state.generation, old.state.secret):
+                return None
+            state = model.read(tx, self._classifier)
+            if old and old.state.secret != state.secret:
+                old = None
+            if old and old.state.personal_generation == state.personal_generation:
+                personal = old.personal
+            else:
+                personal = personal_verdicts(reports.on_verified_authors(tx))
+            # Rows that pruning has zeroed stay in memory until the table is loaded again.
+            if old and len(old.state.model.table) < 2 * old.loaded_rows + 100_000:
+                changed = tokens.changed(tx, old.state.generation, state.generation)
+                if changed is not None:
+                    state.model.table = old.state.model.table
+                    return _Update(Snapshot(state, personal, old.loaded_rows), changed)
+            state.model.table = model.load_table(tx)
+            return _Update(Snapshot(state, personal, len(state.model.table)), [])

@@ -1,0 +1,106 @@
+"""Watched mail accounts: how far each has been read, and what has been in its Junk folder."""
+
+import hashlib
+import json
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from sqlalchemy import select, update
+
+from bayesmilter.store.columns import batches, storable
+from bayesmilter.store.database import Transaction
+from bayesmilter.store.schema import accounts, sightings
+from bayesmilter.store.statements import insert_rows
+from bayesmilter.wire import to_bytes
+
+PUSH_SERVER = "push"
+
+Place = Literal["junk", "kept"]
+
+
+class Sighting(NamedTuple):
+    """`identity` is empty if only the message's header has been read."""
+
+    identity: str
+    place: Place
+
+
+class Health(NamedTuple):
+    owner: str
+    server: str
+    last_good: float
+    error: str
+
+
+def account_id(server: str, login: str) -> str:
+    return hashlib.sha256(to_bytes(f"{server}\n{login}")).hexdigest()[:32]
+
+
+def register(tx: Transaction, account: str, owner: str, server: str) -> None:
+    row = account, storable(owner), storable(server), 0, 0.0, "", "null"
+    insert_rows(tx, accounts, [row], on_conflict="keep")
+
+
+def cursors(tx: Transaction, account: str) -> tuple[int, Any]:
+    """A version for `advance`, and the cursors: None if the account has never been read."""
+    query = select(accounts.c.version, accounts.c.cursors).where(accounts.c.id == account)
+    row = tx.execute(query).first()
+    return (row.version, json.loads(row.cursors)) if row else (0, None)
+
+
+def advance(tx: Transaction, account: str, version: int, moved: Any) -> bool:
+    """False if another pass has moved the cursors since they were read."""
+    unchanged = (accounts.c.id == account) & (accounts.c.version == version)
+    values = {"version": version + 1, "cursors": json.dumps(moved)}
+    return tx.execute(update(accounts).where(unchanged).values(values)).rowcount == 1
+
+
+def passed(tx: Transaction, account: str, owner: str, began: float) -> None:
+    values = {"last_good": began, "error": "", "owner": storable(owner)}
+    tx.execute(update(accounts).where(accounts.c.id == account).values(values))
+
+
+def failed(tx: Transaction, account: str, error: str) -> None:
+    tx.execute(update(accounts).where(accounts.c.id == account).values(error=storable(error, 500)))
+
+
+def spool_passed(tx: Transaction, began: float) -> None:
+    tx.execute(update(accounts).where(accounts.c.server == PUSH_SERVER).values(last_good=began))
+
+
+def retire(tx: Transaction, server: str, current: set[str]) -> None:
+    """Forgets a server's accounts that are no longer among the current ones."""
+    known = set(tx.scalars(select(accounts.c.id).where(accounts.c.server == storable(server))))
+    remove(tx, sorted(known - current))
+
+
+def owned_by(tx: Transaction, owner: str) -> list[str]:
+    return list(tx.scalars(select(accounts.c.id).where(accounts.c.owner == storable(owner))))
+
+
+def remove(tx: Transaction, ids: Sequence[str]) -> None:
+    for batch in batches(ids):
+        tx.execute(accounts.delete().where(accounts.c.id.in_(batch)))
+        tx.execute(sightings.delete().where(sightings.c.account.in_(batch)))
+
+
+def health(tx: Transaction) -> list[Health]:
+    c = accounts.c
+    query = select(c.owner, c.server, c.last_good, c.error).order_by(c.owner, c.server)
+    return [Health(*row) for row in tx.execute(query)]
+
+
+def seen(tx: Transaction, account: str, header_keys: Sequence[str]) -> dict[str, Sighting]:
+    c = sightings.c
+    return {
+        row.header_key: Sighting(row.identity, row.place)
+        for batch in batches(header_keys)
+        for row in tx.execute(select(sightings).where(c.account == account, c.header_key.in_(batch)))
+    }
+
+
+def see(tx: Transaction, account: str, found: Mapping[str, Sighting]) -> None:
+    now = time.time()
+    rows = [(account, key, *found[key], now) for key in sorted(found)]
+    insert_rows(tx, sightings, rows, on_conflict="replace")

@@ -1,0 +1,71 @@
+"""Column types that behave alike on the three databases, and the values that go into them."""
+
+import re
+import secrets
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from sqlalchemy import BigInteger, ColumnElement, Integer, LargeBinary, Text, and_, true
+from sqlalchemy.dialects.mysql import LONGBLOB, LONGTEXT
+
+from bayesmilter.types import Features
+
+BLOB = LargeBinary().with_variant(LONGBLOB(), "mariadb")
+LONG_TEXT = Text().with_variant(LONGTEXT(), "mariadb")
+WIDE_KEY = BigInteger().with_variant(Integer(), "sqlite")
+"""In SQLite only INTEGER makes a key the row's own number, with no second index."""
+TABLE_OPTIONS: dict[str, Any] = {
+    "mariadb_engine": "InnoDB",
+    "mariadb_charset": "utf8mb4",
+    "mariadb_collate": "utf8mb4_nopad_bin",
+}
+INTEGERS = np.dtype("<i8")
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+T = TypeVar("T")
+
+
+def storable(text: str, limit: int = 255) -> str:
+    """Text without what PostgreSQL or UTF-8 cannot hold."""
+    text = text[:limit]
+    return text if text.isprintable() else _UNSTORABLE.sub("\ufffd", text)
+
+
+def new_id() -> str:
+    """The time in milliseconds, so that ids sort by age, then 80 bits that cannot be guessed."""
+    return id_at(time.time()) + secrets.token_hex(10)
+
+
+def id_at(moment: float) -> str:
+    """Sorts before every id made since that moment."""
+    return f"{max(0, int(moment * 1000)):012x}"
+
+
+def time_of(identifier: str) -> float:
+    return int(identifier[:12], 16) / 1000
+
+
+def pack(features: Features) -> bytes:
+    return features.keys.astype(INTEGERS, copy=False).tobytes() + features.groups.tobytes()
+
+
+def unpack(blob: bytes) -> Features:
+    count = len(blob) // 9
+    return Features(np.frombuffer(blob, INTEGERS, count), np.frombuffer(blob, np.uint8, -1, 8 * count))
+
+
+def batches(items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def searchable(*texts: str) -> str:
+    return storable("\n".join(texts).casefold(), 1_000_000)
+
+
+def matching(column: ColumnElement[str], query: str) -> ColumnElement[bool]:
+    """Every word of the query occurs in a column made by `searchable`."""
+    words = storable(query, 500).casefold().split()[:10]
+    return and_(true(), *[column.contains(word, autoescape=True) for word in words])

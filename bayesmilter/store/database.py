@@ -1,0 +1,154 @@
+"""Connections and transactions. A write is on disk when its block ends."""
+
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any, NewType
+
+from sqlalchemy import URL, Connection, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, SQLAlchemyError
+
+from bayesmilter.config import settings
+from bayesmilter.errors import ConfigError, StoreError
+
+Transaction = NewType("Transaction", Connection)
+
+LOCK_SECONDS = 120
+
+_DRIVERS = {
+    "sqlite": "sqlite",
+    "postgresql": "postgresql+psycopg",
+    "postgres": "postgresql+psycopg",
+    "mariadb": "mariadb+pymysql",
+    "mysql": "mariadb+pymysql",
+}
+_CONNECT: dict[str, dict[str, Any]] = {
+    "sqlite": {"timeout": LOCK_SECONDS, "isolation_level": None, "check_same_thread": False},
+    "postgresql": {
+        "connect_timeout": 5,
+        "keepalives_idle": 10,
+        "keepalives_interval": 5,
+        "tcp_user_timeout": 30_000,
+        "client_encoding": "utf8",
+    },
+    "mariadb": {"connect_timeout": 5, "read_timeout": 300, "write_timeout": 60},
+}
+# The idle time-outs free the model's lock when the node that holds it has vanished.
+_SESSION = {
+    "sqlite": [
+        "PRAGMA journal_mode = WAL",
+        "PRAGMA synchronous = FULL",
+        "PRAGMA secure_delete = ON",
+        "PRAGMA journal_size_limit = 67108864",
+    ],
+    "postgresql": [
+        "SELECT set_config('synchronous_commit', 'on', false)"
+        " WHERE current_setting('synchronous_commit') = 'off'",
+        f"SET lock_timeout = '{LOCK_SECONDS}s'",
+        "SET idle_in_transaction_session_timeout = '300s'",
+    ],
+    "mariadb": [
+        "SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION',"
+        f" innodb_lock_wait_timeout = {LOCK_SECONDS}, idle_write_transaction_timeout = 300",
+        "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
+    ],
+}
+_BEGIN_WRITE = {"sqlite": "BEGIN IMMEDIATE"}
+_BEGIN_READ = {
+    "sqlite": "BEGIN",
+    "postgresql": "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+    "mariadb": "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+}
+
+
+class Database:
+    """Connects on first use, and again after any failure."""
+
+    def __init__(self, configured: settings.Database) -> None:
+        url = _url(configured)
+        self.kind = url.get_backend_name()
+        self.name = URL.create(self.kind, url.username, None, url.host, url.port, url.database)
+        self.file = Path(url.database or "") if self.kind == "sqlite" else None
+        options = {key: value for key, value in _CONNECT[self.kind].items() if key not in url.query}
+        try:
+            self._engine = create_engine(
+                url, connect_args=options, hide_parameters=True, pool_pre_ping=not self.file
+            )
+        except ImportError:
+            raise ConfigError(
+                f"the driver for {self.kind} is missing: install bayesmilter with the extra"
+                f" '{self.kind}', as in pip install '.[{self.kind}]'"
+            ) from None
+        event.listen(self._engine, "do_connect", self._make_file)
+        event.listen(self._engine, "connect", self._start_session)
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def read(self) -> AbstractContextManager[Transaction]:
+        """Sees the database as it was at one moment."""
+        return self._transaction(_BEGIN_READ.get(self.kind))
+
+    def write(self) -> AbstractContextManager[Transaction]:
+        return self._transaction(_BEGIN_WRITE.get(self.kind))
+
+    @contextmanager
+    def _transaction(self, begin: str | None) -> Iterator[Transaction]:
+        try:
+            with self._engine.begin() as connection:
+                if begin:
+                    connection.exec_driver_sql(begin)
+                yield Transaction(connection)
+        except SQLAlchemyError as error:
+            cause = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
+            raise StoreError(f"database {self.name}: {cause}") from None
+
+    def _make_file(self, *_: object) -> None:
+        """SQLite would make it readable by everyone. Its side files copy this one's mode."""
+        if self.file and not os.path.lexists(self.file):
+            try:
+                self.file.parent.mkdir(0o700, parents=True, exist_ok=True)
+                self.file.touch(0o600)
+            except OSError as error:
+                raise StoreError(f"cannot create {self.file}: {error.strerror}") from None
+
+    def _start_session(self, connection: Any, _: object) -> None:
+        cursor = connection.cursor()
+        for statement in _SESSION[self.kind]:
+            cursor.execute(statement)
+        cursor.close()
+        connection.commit()
+
+
+def _url(configured: settings.Database) -> URL:
+    try:
+        url = make_url(configured.url.get_secret_value())
+        url = url.set(drivername=_DRIVERS[url.get_backend_name().lower()])
+    except (ArgumentError, KeyError, ValueError):
+        raise ConfigError(
+            "database.url must look like sqlite:///PATH, postgresql://USER@HOST/NAME"
+            " or mariadb://USER@HOST/NAME"
+        ) from None
+    if url.drivername == "sqlite" and url.database in (None, "", ":memory:"):
+        raise ConfigError("database.url must name a file: held mail has to outlive the process")
+    if "@" in (url.host or ""):
+        raise ConfigError("database.url: write an @ in the password as %40, or use password_file")
+    return url.set(password=configured.password()) if configured.password_file else url
+
+
+def durability_faults(tx: Transaction) -> list[str]:
+    """Server settings under which a commit can be lost in a power cut."""
+    wanted = {
+        "sqlite": {"PRAGMA synchronous": ["2"]},
+        "postgresql": {
+            "SHOW fsync": ["on"],
+            "SHOW synchronous_commit": ["on", "local", "remote_write", "remote_apply"],
+        },
+        "mariadb": {"SELECT @@innodb_flush_log_at_trx_commit": ["1", "3"]},
+    }[tx.dialect.name]
+    return [
+        f"{query.split()[-1].lstrip('@')} is {value}, not {allowed[0]}"
+        for query, allowed in wanted.items()
+        if (value := str(tx.exec_driver_sql(query).scalar())) not in allowed
+    ]

@@ -1,0 +1,63 @@
+"""Removes rows by age, or because they are about one user."""
+
+import time
+from typing import Any
+
+from sqlalchemy import Column, delete, select
+
+from bayesmilter.config import Settings
+from bayesmilter.store import accounts, held, history, schema
+from bayesmilter.store.columns import id_at, storable
+from bayesmilter.store.database import Database, Transaction
+
+DAY = 86400
+SIGHTING_DAYS = 365
+AUDIT_DAYS = 365
+UNCHECKED_DAYS = 7
+"""How long self-training waits for an account that cannot be read."""
+
+
+def expire(database: Database, settings: Settings) -> dict[str, int]:
+    """How many rows left each table."""
+    now = time.time()
+    scanned = now - settings.retention.history_days * DAY
+    held_since = id_at(now - settings.junk.keep_days * DAY)
+    limits: list[tuple[Column[Any], object]] = [
+        (schema.held.c.scan_id, held_since),
+        (schema.held_content.c.scan_id, held_since),
+        (schema.history.c.id, id_at(scanned)),
+        (schema.tallies.c.hour, int(scanned // 3600)),
+        (schema.pending.c.due, now - UNCHECKED_DAYS * DAY),
+        (schema.sightings.c.at, now - SIGHTING_DAYS * DAY),
+        (schema.audit.c.id, id_at(now - AUDIT_DAYS * DAY)),
+    ]
+    return {column.table.name: _delete_below(database, column, limit) for column, limit in limits}
+
+
+def _delete_below(database: Database, column: Column[Any], limit: object) -> int:
+    """In short transactions, since SQLite holds no mail while one is open."""
+    removed = 0
+    while True:
+        with database.write() as tx:
+            step = tx.scalar(select(column).where(column < limit).order_by(column).offset(2000).limit(1))
+            old = column < limit if step is None else column <= step
+            removed += tx.execute(delete(column.table).where(old)).rowcount
+        if step is None:
+            return removed
+
+
+def erase(tx: Transaction, user: str) -> dict[str, int]:
+    """Removes a user's held mail, history, accounts and log entries, but not their reports."""
+    copies = held.search(tx, owner=user, limit=held.count(tx, user))
+    held.remove(tx, copies)
+    watched = accounts.owned_by(tx, user)
+    accounts.remove(tx, watched)
+    name, audit, pending = storable(user), schema.audit, schema.pending
+    events = tx.execute(delete(audit).where((audit.c.owner == name) | (audit.c.actor == name)))
+    tx.execute(delete(pending).where((pending.c.recipient == name) | (pending.c.author == name)))
+    return {
+        "held": len(copies),
+        "history": history.erase(tx, user),
+        "accounts": len(watched),
+        "audit": events.rowcount,
+    }

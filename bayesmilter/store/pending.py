@@ -1,0 +1,62 @@
+"""Mail that the filter will teach itself once its recipient has had time to object."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import delete, exists, or_, select
+
+from bayesmilter.store.columns import batches, pack, storable, unpack
+from bayesmilter.store.database import Transaction
+from bayesmilter.store.schema import accounts, pending
+from bayesmilter.store.statements import insert_rows
+from bayesmilter.types import Reading, Report, Summary
+
+
+class Candidate(NamedTuple):
+    due: float
+    report: Report
+    recipients: tuple[str, ...]
+    """The users who got it. Self-training needs one of them to be watched."""
+
+
+def add(tx: Transaction, candidates: Sequence[Candidate]) -> None:
+    users = sorted({storable(user) for c in candidates for user in c.recipients})
+    watched = {
+        owner
+        for batch in batches(users)
+        for owner in tx.scalars(select(accounts.c.owner).where(accounts.c.owner.in_(batch)))
+    }
+    rows = {}
+    for due, report, recipients in candidates:
+        witness = next((user for user in recipients if user in watched), "")
+        if witness or report.source == "trap":
+            summary = report.reading.summary
+            rows[summary.identity] = (
+                *(summary.identity, due, report.source, report.label, witness),
+                *(storable(summary.author), storable(summary.message_id)),
+                *(storable(summary.subject, 300), pack(report.reading.features)),
+            )
+    ordered = [rows[identity] for identity in sorted(rows)]
+    insert_rows(tx, pending, [row for row in ordered if row[2] == "trap"], on_conflict="replace")
+    insert_rows(tx, pending, [row for row in ordered if row[2] != "trap"], on_conflict="keep")
+
+
+def due(tx: Transaction, now: float, limit: int) -> list[Report]:
+    """Mail whose time has come, and whose recipient's folders have been read since."""
+    checked = exists().where(
+        accounts.c.owner == pending.c.recipient, accounts.c.last_good >= pending.c.due
+    )
+    query = select(pending).where(pending.c.due <= now, or_(pending.c.source == "trap", checked))
+    return [
+        Report(
+            Reading(Summary(r.identity, r.author, r.subject, r.message_id), unpack(r.features)),
+            r.label,
+            r.source,
+        )
+        for r in tx.execute(query.order_by(pending.c.due).limit(limit))
+    ]
+
+
+def remove(tx: Transaction, identities: Sequence[str]) -> None:
+    for batch in batches(sorted(identities)):
+        tx.execute(delete(pending).where(pending.c.identity.in_(batch)))

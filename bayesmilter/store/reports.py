@@ -1,0 +1,139 @@
+"""Who said what about which message, and when."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, and_, delete, func, or_, select, true, update
+
+from bayesmilter.store.columns import batches, storable
+from bayesmilter.store.database import Transaction
+from bayesmilter.store.schema import reports
+from bayesmilter.store.statements import insert_rows
+from bayesmilter.types import USER_SOURCES, Label, Source
+
+
+class Vote(NamedTuple):
+    """A stored report. `held` says why it waits for the admin, and is empty if it counts."""
+
+    sequence: int
+    identity: str
+    reporter: str
+    at: float
+    source: Source
+    label: Label
+    held: str
+    approved: bool
+    surprising: bool
+    verified: bool
+    author: str
+    message_id: str
+    subject: str
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """Reports that meet every condition given. `messages` are identities or Message-IDs."""
+
+    messages: Sequence[str] | None = None
+    user: str | None = None
+    sender: str | None = None
+    sources: Sequence[Source] | None = None
+    since: float | None = None
+    until: float | None = None
+    held: bool | None = None
+    approved: bool | None = None
+    sequence: int | None = None
+
+
+def add(tx: Transaction, votes: Sequence[Vote]) -> None:
+    rows = [
+        (*v[:2], storable(v.reporter), *v[3:10], *map(storable, v[10:12]), storable(v.subject, 300))
+        for v in votes
+    ]
+    insert_rows(tx, reports, rows)
+
+
+def about(tx: Transaction, identities: Sequence[str]) -> dict[str, list[Vote]]:
+    """Each message's votes, oldest first."""
+    found: dict[str, list[Vote]] = {identity: [] for identity in identities}
+    for batch in batches(identities):
+        query = select(reports).where(reports.c.identity.in_(batch)).order_by(reports.c.sequence)
+        for row in tx.execute(query):
+            found[row.identity].append(Vote(*row))
+    return found
+
+
+def find(tx: Transaction, selection: Selection, newest: int | None = None) -> list[Vote]:
+    """Oldest first, or if `newest` is given that many, newest first."""
+    query = select(reports).where(_condition(selection))
+    order = reports.c.sequence.desc() if newest else reports.c.sequence.asc()
+    votes = (Vote(*row) for row in tx.execute(query.order_by(order).limit(newest)))
+    if selection.messages is None:
+        return list(votes)
+    # There can be more names than a statement may have parameters.
+    names = set(selection.messages)
+    return [vote for vote in votes if vote.identity in names or vote.message_id in names]
+
+
+def count(tx: Transaction, selection: Selection) -> int:
+    query = select(func.count()).select_from(reports).where(_condition(selection))
+    return tx.execute(query).scalar_one()
+
+
+class Teacher(NamedTuple):
+    """One reporter's reports of one kind."""
+
+    reporter: str
+    source: Source
+    label: Label
+    held: str
+    reports: int
+    latest: float
+
+
+def teachers(tx: Transaction, selection: Selection) -> list[Teacher]:
+    keys = reports.c.reporter, reports.c.source, reports.c.label, reports.c.held
+    query = select(*keys, func.count(), func.max(reports.c.at)).where(_condition(selection))
+    return [Teacher(*row) for row in tx.execute(query.group_by(*keys).order_by(*keys))]
+
+
+def on_verified_authors(tx: Transaction) -> list[Vote]:
+    query = select(reports).where(reports.c.verified, reports.c.source.in_(USER_SOURCES))
+    return [Vote(*row) for row in tx.execute(query.order_by(reports.c.sequence))]
+
+
+def set_held(tx: Transaction, votes: Sequence[Vote], reason: str) -> None:
+    """An empty reason approves them."""
+    values = {"held": reason, "approved": not reason}
+    for batch in batches([vote.sequence for vote in votes]):
+        tx.execute(update(reports).where(reports.c.sequence.in_(batch)).values(values))
+
+
+def remove(tx: Transaction, votes: Sequence[Vote]) -> None:
+    for batch in batches([vote.sequence for vote in votes]):
+        tx.execute(delete(reports).where(reports.c.sequence.in_(batch)))
+
+
+def _condition(wanted: Selection) -> ColumnElement[bool]:
+    c = reports.c
+    conditions: list[ColumnElement[bool]] = []
+    if wanted.user is not None:
+        conditions.append(c.reporter == storable(wanted.user))
+    if wanted.sender is not None:
+        sender = storable(wanted.sender.lower())
+        domain = c.author.endswith(f"@{sender.lstrip('@')}", autoescape=True)
+        conditions.append(or_(c.author == sender, domain))
+    if wanted.sources is not None:
+        conditions.append(c.source.in_(wanted.sources))
+    if wanted.since is not None:
+        conditions.append(c.at >= wanted.since)
+    if wanted.until is not None:
+        conditions.append(c.at < wanted.until)
+    if wanted.held is not None:
+        conditions.append(c.held != "" if wanted.held else c.held == "")
+    if wanted.approved is not None:
+        conditions.append(c.approved == wanted.approved)
+    if wanted.sequence is not None:
+        conditions.append(c.sequence == wanted.sequence)
+    return and_(true(), *conditions)
