@@ -24,7 +24,7 @@ _SUSPECT = re.compile(
     re.IGNORECASE,
 )
 _SEAL = re.compile(r"dkim=(\w+):([\w.-]*):([01]);\s+seal=([0-9a-f]{32})", re.ASCII)
-_OTHER_FILTERS = {
+FILTER_FIELDS = {
     "x-spam-flag": "yes",
     "x-spam-status": "yes",
     "x-spam": "yes",
@@ -149,9 +149,12 @@ def released(fields: Fields, hostname: str) -> list[Field]:
 
 def flagged(fields: Fields) -> bool | None:
     """Whether a filter's header calls the message spam. None if no filter has spoken."""
+    if "verdict=" in first(fields, "x-spam-status"):
+        # We have screened it. Other filters' fields may be the sender's own invention.
+        return "x-spam-flag" in fields
     said = [
         first(fields, name).lower().startswith(word)
-        for name, word in _OTHER_FILTERS.items()
+        for name, word in FILTER_FIELDS.items()
         if name in fields
     ]
     return any(said) if said else None

@@ -6,7 +6,12 @@ from bisect import bisect_left
 
 VERDICTS = ("ham", "unsure", "spam", "untrained", "unscanned")
 ACTIONS = ("deliver", "tag", "divert", "reject", "defer")
-EVENTS = ("upstream_errors", "hold_failures", "history_dropped", "limit_refusals")
+EVENTS = {
+    "upstream_errors": "Times that Postfix could not be reached or broke the dialogue",
+    "hold_failures": "Messages delivered because they could not be held",
+    "history_dropped": "Records dropped while the database was away",
+    "limit_refusals": "Connections, recipients and messages refused for a limit",
+}
 SCAN_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 HUNG_SECONDS = 10
 

@@ -11,6 +11,17 @@ UNSURE_LOG_ODDS = math.log(10)
 SPAM_POINTS = 5.0
 ROLE_ACCOUNTS = ("postmaster", "abuse")  # RFC 2142
 
+REASONS = {
+    "score": "The score decided.",
+    "personal": "A personal verdict decided: a recipient has junked or rescued this sender's mail.",
+    "outbound": "It is outbound mail, which is never junked.",
+    "gtube": "It holds the GTUBE test string, which is always spam.",
+    "allow-list": "It matches the allow list.",
+    "deny-list": "It matches the deny list.",
+    "failure": "It could not be scanned. The log has the cause.",
+    "too-large": "It was larger than limits.message_bytes, and was not scanned.",
+}
+
 Personal = Mapping[tuple[str, str], Label]
 """Personal verdicts, by user and verified author."""
 

@@ -2,9 +2,15 @@
 
 import time
 
+_JOINERS = "\u200c\u200d"  # Persian and emoji are spelt with these.
+
 
 def local_time(moment: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment)) if moment else "never"
+
+
+def ago(moment: float | None) -> str:
+    return f"{duration(time.time() - moment)} ago" if moment else "never"
 
 
 def duration(seconds: float) -> str:
@@ -19,4 +25,6 @@ def printable(text: str) -> str:
     """Text with control, direction and undecodable characters written as escapes."""
     if text.isprintable():
         return text
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    return "".join(
+        c if c.isprintable() or c in _JOINERS else c.encode("unicode_escape").decode() for c in text
+    )

@@ -22,7 +22,9 @@ MAX_TTL = 3600
 ABSENCE_TTL = 300
 FAILURE_TTL = 10
 
-_HOST_NAME = re.compile(r"(?=.{1,253}$)(?:[\w-]{1,63}\.)*[a-z][\w-]{0,62}", re.ASCII | re.IGNORECASE)
+_HOST_NAME = re.compile(
+    r"(?=.{1,253}$)(?:[\w-]{1,63}\.)*[a-z][\w-]{0,62}", re.ASCII | re.IGNORECASE
+)
 
 
 class Resolver:

@@ -1,6 +1,6 @@
 """Settings, and how they are read."""
 
-from bayesmilter.config.load import load
+from bayesmilter.config.loading import load
 from bayesmilter.config.settings import Settings
 from bayesmilter.config.values import Endpoint
 

@@ -204,6 +204,14 @@ class Imap(Table):
             raise ValueError('security = "none" is allowed only on loopback')
         return self
 
+    @property
+    def real_port(self) -> int:
+        return self.port or (993 if self.security == "tls" else 143)
+
+    @property
+    def address(self) -> str:
+        return str(Endpoint(self.host, self.real_port))
+
     def secret(self) -> str:
         return _secret(self.password, self.password_file)
 
@@ -248,6 +256,20 @@ class Settings(BaseSettings):
     retention: Retention = Retention()
     imap: tuple[Imap, ...] = ()
     web: Web | None = None
+
+    @classmethod
+    def alone(cls, **tables: Any) -> Self:
+        """These tables and the defaults, whatever the environment says."""
+        tables["_env_prefix"] = "\0"
+        return cls(**tables)
+
+    def with_reloadable(self, new: "Settings") -> "Settings":
+        """These settings, with those of the new ones that can change while running."""
+        changes: dict[str, object] = {"allow": new.allow, "deny": new.deny}
+        if self.proxy and new.proxy:
+            files = {"tls_certificate": new.proxy.tls_certificate, "tls_key": new.proxy.tls_key}
+            changes["proxy"] = self.proxy.model_copy(update=files)
+        return self.model_copy(update=changes)
 
     @classmethod
     def settings_customise_sources(cls, settings_cls: Any, *_: Any, **sources: Any) -> Any:

@@ -1,6 +1,7 @@
 """Hashes all of a message's tokens at once. Stored models depend on these exact values."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayesmilter.types import Ints
 
@@ -9,8 +10,8 @@ _MIXER = np.uint64(0xD6E8FEB86659FD93)
 MAX_BYTES = 1 << 17
 
 
-def _powers(base: int) -> "np.typing.NDArray[np.uint64]":
-    return np.cumprod(np.full(MAX_BYTES, base, np.uint64))
+def _powers(base: int) -> NDArray[np.uint64]:
+    return np.cumprod(np.full(MAX_BYTES, base, np.uint64), dtype=np.uint64)
 
 
 _POWERS = _powers(_BASE)
@@ -24,4 +25,5 @@ def hash_lines(lines: str) -> Ints:
     hashes = np.add.reduceat(data * _POWERS[: len(data)], starts) * _INVERSE_POWERS[starts]
     hashes ^= hashes >> np.uint64(32)
     hashes *= _MIXER
-    return (hashes >> np.uint64(1)).view(np.int64)
+    keys: Ints = (hashes >> np.uint64(1)).view(np.int64)
+    return keys

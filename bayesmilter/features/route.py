@@ -21,7 +21,7 @@ _PRIVATE = re.compile(r"(?:0|10|127|169\.254|172\.(?:1[6-9]|2\d|3[01])|192\.168)
 
 def route_tokens(received: list[str], client: Client) -> list[str]:
     tokens = dict.fromkeys(_hop_tokens(client.helo, client.address))
-    for value in received[: MAX_HOPS]:
+    for value in received[:MAX_HOPS]:
         hop = _FROM.match(value, 0, 700)
         if not hop or "LMTP" in value:
             continue

@@ -6,28 +6,18 @@ import time
 from email.message import EmailMessage
 from email.utils import formatdate, make_msgid
 
-import jinja2
-
 from bayesmilter import relay
 from bayesmilter.config import Settings
 from bayesmilter.config.settings import Digest
 from bayesmilter.errors import ConfigError, RelayError
 from bayesmilter.junk import links
 from bayesmilter.junk.queue import RELEASE_SECONDS
-from bayesmilter.printable import local_time, printable
+from bayesmilter.rendering import render
 from bayesmilter.store import Database, held, model
 from bayesmilter.store.held import Copy
 from bayesmilter.wire import to_bytes
 
 MAX_LISTED = 100
-
-_templates = jinja2.Environment(
-    loader=jinja2.PackageLoader("bayesmilter.junk"),
-    autoescape=jinja2.select_autoescape(),
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-)
-_templates.filters |= {"printable": printable, "time": local_time}
 
 
 def send_digests(database: Database, settings: Settings) -> tuple[int, list[str]]:
@@ -76,7 +66,7 @@ def _compose(
     message["Date"] = formatdate(localtime=True)
     message["Message-ID"] = make_msgid(domain=settings.hostname)
     message["Auto-Submitted"] = "auto-generated"
-    text, html = (_templates.get_template(f"digest.{kind}").render(values) for kind in ("txt", "html"))
+    text, html = (render(f"digest.{kind}", **values) for kind in ("txt", "html"))
     message.set_content(text, cte="quoted-printable")
     message.add_alternative(html, "html", cte="quoted-printable")
     # The address goes in as Postfix accepted it; the library would rewrite an unusual one.

@@ -18,7 +18,9 @@ def owner_of(token: str, secret: bytes) -> str | None:
     if not token.isascii() or not hmac.compare_digest(code, _code(claim, secret)):
         return None
     expires, _, owner = claim.partition(".")
-    return to_text(base64.urlsafe_b64decode(owner + "==")) if int(expires, 16) > time.time() else None
+    return (
+        to_text(base64.urlsafe_b64decode(owner + "==")) if int(expires, 16) > time.time() else None
+    )
 
 
 def _code(claim: str, secret: bytes) -> str:

@@ -63,7 +63,9 @@ class JunkQueue:
             self._log(tx, "release", copy, f", queued as {queue_id}")
         if learn_as_ham:
             reading = read_stored(content, secret)
-            report = Report(reading, "ham", "release" if self.owner else "console", self.owner or "")
+            report = Report(
+                reading, "ham", "release" if self.owner else "console", self.owner or ""
+            )
             learn(self.database, self.settings, [report])
         return copy
 

@@ -27,6 +27,8 @@ def holds(earlier: Sequence[Vote], new: Sequence[Vote], settings: Learning) -> d
     move = [vote for vote in (*earlier, *new) if vote.at > now - BULK_SECONDS]
     if len(move) > settings.bulk_move:
         reasons |= {vote.sequence: "bulk" for vote in move}
-    today = [v for v in (*earlier, *new) if v.at > now - DAY and not (v.held or v.sequence in reasons)]
+    today = [
+        v for v in (*earlier, *new) if v.at > now - DAY and not (v.held or v.sequence in reasons)
+    ]
     reasons |= {v.sequence: "cap" for v in today[settings.daily_cap :] if v.at == now}
     return reasons

@@ -125,7 +125,9 @@ class Teacher:
             if not answered:
                 recalled += [v for v in earlier if v.sequence in reasons and not v.held]
         for reason in {reasons[vote.sequence] for vote in recalled}:
-            reports.set_held(self.tx, [v for v in recalled if reasons[v.sequence] == reason], reason)
+            reports.set_held(
+                self.tx, [v for v in recalled if reasons[v.sequence] == reason], reason
+            )
         # Answering or flagging is not meant as a report, so too much of it is only ignored.
         return {
             number: vote._replace(held=reasons.get(vote.sequence, ""))
@@ -144,7 +146,10 @@ class Teacher:
             entries = [stored.get(name) or Entry(name, offered[name]) for name in batch]
             self.bench.load([entry.features for entry in entries])
             for entry in entries:
-                before, ruling = Standing(entry.label, entry.sequence), prevailing(votes[entry.identity])
+                before, ruling = (
+                    Standing(entry.label, entry.sequence),
+                    prevailing(votes[entry.identity]),
+                )
                 if entry.label != (ruling.label if ruling else None):
                     self.bench.unteach(entry)
                     if ruling:

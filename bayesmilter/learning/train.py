@@ -1,33 +1,19 @@
 """Learns labelled mailboxes, a batch at a time, so that memory does not grow with their size."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
 from bayesmilter.config import Settings
 from bayesmilter.learning.order import interleave
 from bayesmilter.learning.stored import read_stored
 from bayesmilter.learning.teacher import Outcome, learn, teaching
-from bayesmilter.mailboxes import NotMailError, Stored
+from bayesmilter.mailboxes import Stored, contents
 from bayesmilter.store import Database, ledger, model
-from bayesmilter.types import Label, Reading, Report
+from bayesmilter.types import Label, Report
 
 BATCH = 1000
 LARGE_RUN = 100
-
-
-def mixed(mail: Mapping[Label, Sequence[Stored]]) -> list[tuple[Label, Stored]]:
-    return interleave(*[[(label, stored) for stored in mail[label]] for label in mail])
-
-
-def readings(
-    mail: Iterable[tuple[Label, Stored]], secret: bytes, skipped: Callable[[str], None]
-) -> Iterator[tuple[Label, Stored, Reading]]:
-    for label, stored in mail:
-        try:
-            yield label, stored, read_stored(stored.read(), secret)
-        except NotMailError as error:
-            skipped(str(error))
 
 
 def train(
@@ -40,7 +26,7 @@ def train(
         secret = model.read(tx, settings.classifier).secret
     outcomes: Counter[tuple[Label, Outcome]] = Counter()
     new: set[str] = set()
-    stream = _reports(readings(mail, secret, skipped), skipped)
+    stream = _reports(mail, secret, skipped)
     while batch := list(islice(stream, BATCH)):
         for report, outcome in zip(batch, learn(database, settings, batch), strict=True):
             outcomes[report.label, outcome] += 1
@@ -59,12 +45,14 @@ def train(
 
 
 def _reports(
-    mail: Iterable[tuple[Label, Stored, Reading]], skipped: Callable[[str], None]
+    mail: Iterable[tuple[Label, Stored]], secret: bytes, skipped: Callable[[str], None]
 ) -> Iterator[Report]:
     labels: dict[str, Label] = {}
-    for label, stored, reading in mail:
-        first = labels.setdefault(reading.summary.identity, label)
-        if first == label:
-            yield Report(reading, label, "train")
-        else:
-            skipped(f"{stored.name}: the same message is also among the {first}")
+    for label, stored in mail:
+        for _, content in contents([stored], skipped):
+            reading = read_stored(content, secret)
+            first = labels.setdefault(reading.summary.identity, label)
+            if first == label:
+                yield Report(reading, label, "train", stored.owner)
+            else:
+                skipped(f"{stored.name}: the same message is also among the {first}")

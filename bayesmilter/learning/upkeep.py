@@ -40,7 +40,12 @@ def rebuild(database: Database, settings: Settings) -> int:
         return sum(teacher.bench.model.taught.values())
 
 
-def prune(database: Database, settings: Settings, slack: float = 0) -> int:
+def tidy(database: Database, settings: Settings, slack: float = 0) -> dict[str, int]:
+    """Expires and prunes. Returns how many rows left each table."""
+    return {**expiry.expire(database, settings), "ledger": _prune(database, settings, slack)}
+
+
+def _prune(database: Database, settings: Settings, slack: float) -> int:
     """Forgets the oldest messages beyond the limit, and with them the tokens only they had.
 
     That means learning the rest again, so it waits until the limit is passed by `slack`.
@@ -80,4 +85,6 @@ def verify(database: Database, settings: Settings) -> list[str]:
 def _relearn(teacher: Teacher) -> None:
     taught = ledger.taught(teacher.tx)
     labels = ("ham", "spam")
-    teacher.bench.replay(interleave(*[[i for i, its in taught if its == label] for label in labels]))
+    teacher.bench.replay(
+        interleave(*[[i for i, its in taught if its == label] for label in labels])
+    )

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -29,6 +30,7 @@ class Stored:
     path: Path
     start: int
     end: int
+    owner: str = ""
 
     def read(self) -> bytes:
         if self.end - self.start > MAX_MESSAGE_BYTES:
@@ -39,6 +41,17 @@ class Stored:
                 return as_message(file.read(self.end - self.start), self.name)
         except OSError as error:
             raise NotMailError(f"{self.name}: {error.strerror}") from None
+
+
+def contents(
+    mail: Iterable[Stored], skipped: Callable[[str], None]
+) -> Iterator[tuple[Stored, bytes]]:
+    """Reads each in turn, leaving out what is not mail."""
+    for stored in mail:
+        try:
+            yield stored, stored.read()
+        except NotMailError as error:
+            skipped(str(error))
 
 
 def as_message(data: bytes, name: str) -> bytes:
@@ -71,9 +84,8 @@ def message_starts(file: BinaryIO) -> list[int]:
         if candidate and _FIELD.match(line):
             starts.append(candidate)
         candidate = 0
-        if opened and line.startswith(b"From "):
-            if _DATED.match(line) or (previous.isspace() and _UNDATED.match(line)):
-                candidate = offset
+        if opened and (_DATED.match(line) or (previous.isspace() and _UNDATED.match(line))):
+            candidate = offset
         opened = opened or b"From " in line
         offset += len(line)
         previous = line

@@ -78,6 +78,12 @@ class Finder:
             found += [(label, stored) for stored in self._in_file(path, match[2], whole=True)]
         return found
 
+    def keep(self, content: bytes, name: str, owner: str) -> Stored:
+        """Stores a message that came from elsewhere, until the finder is closed."""
+        path = Path(self._scratch.name, "kept")
+        with path.open("ab") as file:
+            return Stored(name, path, file.tell(), file.tell() + file.write(content), owner)
+
     def _under(self, root: Path, left_out: Callable[[Path], bool]) -> Iterator[Stored]:
         if root == Path("-"):
             yield from self._in_file(self._unpack(sys.stdin.buffer), "-", whole=False)

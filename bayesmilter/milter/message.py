@@ -66,8 +66,12 @@ class Message:
             log.warning("mail deferred: past limits.buffered_bytes, or too many forged headers")
             return None, _NO_ROOM
         recipients = tuple(dict.fromkeys(map(_address, self._recipients)))
-        mail = Mail(with_crlf(self._buffer.content()), _address(self._sender), recipients, self._client)
-        screened = screener.too_large(mail) if self._buffer.too_large else await screener.screen(mail)
+        mail = Mail(
+            with_crlf(self._buffer.content()), _address(self._sender), recipients, self._client
+        )
+        screened = (
+            screener.too_large(mail) if self._buffer.too_large else await screener.screen(mail)
+        )
         return screened, self._answer(screened)
 
     def _answer(self, screened: Screened) -> bytes:
@@ -79,10 +83,17 @@ class Message:
         fields = self._front_end.screener.edits(screened).add
         return b"".join(
             [
-                *[codec.delete_recipient(r) for r in self._recipients if _address(r) in decision.held],
+                *[
+                    codec.delete_recipient(r)
+                    for r in self._recipients
+                    if _address(r) in decision.held
+                ],
                 # From the last up, so that each number still means the same field.
                 *reversed(self._removals),
-                *[codec.insert_header(name, value, self._flags) for name, value in reversed(fields)],
+                *[
+                    codec.insert_header(name, value, self._flags)
+                    for name, value in reversed(fields)
+                ],
                 codec.CONTINUE,
             ]
         )

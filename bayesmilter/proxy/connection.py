@@ -13,8 +13,9 @@ from bayesmilter.config.values import within
 from bayesmilter.errors import RelayError
 from bayesmilter.proxy import replies
 from bayesmilter.proxy.delivery import upstream_failed
-from bayesmilter.proxy.leg import Envelope, Leg, Peer
+from bayesmilter.proxy.leg import Envelope, Leg
 from bayesmilter.proxy.shared import Shared
+from bayesmilter.relay import Peer
 from bayesmilter.screening import Buffer
 from bayesmilter.wire import CHUNK_BYTES, DataDecoder, Reply
 

@@ -6,8 +6,9 @@ import re
 from bayesmilter import relay
 from bayesmilter.errors import RelayError
 from bayesmilter.proxy import replies
-from bayesmilter.proxy.leg import Envelope, Leg, Peer
+from bayesmilter.proxy.leg import Envelope, Leg
 from bayesmilter.proxy.shared import Shared
+from bayesmilter.relay import Peer
 from bayesmilter.screening import Screened
 from bayesmilter.types import Client, Mail
 from bayesmilter.wire import Reply, from_xtext
@@ -22,7 +23,9 @@ _AUTHENTICATED = re.compile(
 log = logging.getLogger(__name__)
 
 
-async def deliver(shared: Shared, leg: Leg, peer: Peer, envelope: Envelope, content: bytes) -> Reply:
+async def deliver(
+    shared: Shared, leg: Leg, peer: Peer, envelope: Envelope, content: bytes
+) -> Reply:
     screener = shared.front_end.screener
     screened = await screener.screen(_mail(shared, peer, envelope, content))
     refusal = queue_id = ""

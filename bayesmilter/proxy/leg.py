@@ -1,8 +1,4 @@
-"""The Postfix side of one client's session.
-
-Postfix trusts this host, so it must learn who the real client is before any MAIL. If it will not
-listen, no mail is passed: otherwise the proxy would be an open relay.
-"""
+"""The Postfix side of one client's session."""
 
 import time
 from contextlib import suppress
@@ -10,23 +6,12 @@ from dataclasses import dataclass, field
 
 from bayesmilter.errors import RelayError
 from bayesmilter.proxy.shared import Shared
-from bayesmilter.relay import Upstream
-from bayesmilter.wire import Reply, xtext
+from bayesmilter.relay import Peer, Upstream, greet, introduce
+from bayesmilter.wire import Reply
 
 OFFERS_SECONDS = 60
 ASKING_SECONDS = 5
 PASSED_ON = ("SIZE", "8BITMIME", "DSN", "SMTPUTF8", "ENHANCEDSTATUSCODES")
-
-
-@dataclass(slots=True)
-class Peer:
-    """The two ends of the client's connection, and the client's HELO or EHLO command."""
-
-    address: str
-    port: int
-    local_address: str
-    local_port: int
-    greeting: str = ""
 
 
 @dataclass(slots=True)
@@ -101,50 +86,22 @@ class Leg:
         return self._upstream
 
     async def _greet(self, seconds: float) -> Upstream:
-        settings, peer = self._shared.settings, self._peer
-        preamble = ""
-        if settings.mode == "front" and settings.identity == "proxy":
-            family = "TCP6" if ":" in peer.address else "TCP4"
-            ends = f"{peer.address} {peer.local_address} {peer.port} {peer.local_port}"
-            preamble = f"PROXY {family} {ends}\r\n"
-        upstream = await Upstream.connect(settings.upstream, seconds, preamble.encode())
-        await upstream.ehlo(self._shared.front_end.screener.settings.hostname)
+        shared = self._shared
+        hostname = shared.front_end.screener.settings.hostname
+        upstream = await greet(shared.settings, self._peer, hostname, seconds)
         offered = upstream.extensions
-        self._shared.offers = {name: offered[name] for name in PASSED_ON if name in offered}
-        self._shared.offers_expire = time.monotonic() + OFFERS_SECONDS
+        shared.offers = {name: offered[name] for name in PASSED_ON if name in offered}
+        shared.offers_expire = time.monotonic() + OFFERS_SECONDS
         return upstream
 
     async def _connect(self) -> Upstream:
-        settings = self._shared.settings
-        if settings.mode == "filter":
-            return await self._greet(settings.upstream_seconds)
-        attributes = await self._client_attributes() if settings.identity == "xclient" else None
+        settings, names = self._shared.settings, ("", "")
+        if settings.mode == "front" and settings.identity == "xclient":
+            names = await self._shared.resolver.client_names(self._peer.address)
         upstream = await self._greet(settings.upstream_seconds)
-        if attributes:
-            accepted = upstream.extensions.get("XCLIENT", "").split()
-            if "ADDR" not in accepted:
-                upstream.quit()
-                raise RelayError(
-                    f"Postfix at {settings.upstream} does not offer XCLIENT:"
-                    " add this host to smtpd_authorized_xclient_hosts"
-                )
-            pairs = [f"{name}={xtext(value)}" for name, value in attributes.items() if name in accepted]
-            upstream.require(await upstream.command(f"XCLIENT {' '.join(pairs)}"), 220, "XCLIENT")
-        upstream.require(await upstream.command(self._peer.greeting), 250, "the client's greeting")
+        if settings.mode == "front":
+            await introduce(upstream, settings, self._peer, names)
         return upstream
-
-    async def _client_attributes(self) -> dict[str, str]:
-        peer = self._peer
-        name, reverse_name = await self._shared.resolver.client_names(peer.address)
-        prefix = "IPV6:" if ":" in peer.address else ""
-        return {
-            "ADDR": prefix + peer.address,
-            "PORT": str(peer.port),
-            "NAME": name,
-            "REVERSE_NAME": reverse_name,
-            "DESTADDR": prefix + peer.local_address,
-            "DESTPORT": str(peer.local_port),
-        }
 
     async def _forward(self, upstream: Upstream, forwarded: dict[str, str]) -> None:
         accepted = upstream.extensions.get("XFORWARD", "").split()

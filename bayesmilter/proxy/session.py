@@ -44,7 +44,9 @@ class Session(Connection):
         self._offered = set(offers)
         if not self._filter:
             theirs = int(offers["SIZE"]) if offers.get("SIZE", "").isdigit() else 0
-            offers["SIZE"] = str(min(theirs or self.limits.message_bytes, self.limits.message_bytes))
+            offers["SIZE"] = str(
+                min(theirs or self.limits.message_bytes, self.limits.message_bytes)
+            )
         else:
             offers["XFORWARD"] = " ".join(FORWARDED)
         if self.shared.tls and not self.encrypted:

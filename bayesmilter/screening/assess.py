@@ -1,7 +1,9 @@
 """From a message's tokens to a decision."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,6 +14,8 @@ from bayesmilter.scoring import Model
 from bayesmilter.store import Database
 from bayesmilter.store import model as stored
 from bayesmilter.types import Decision, Mail, Reading, Score, Signature
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,13 +41,15 @@ def assess(
 
 
 def assess_stored(
-    database: Database, settings: Settings, messages: Sequence[bytes]
-) -> list[Assessment]:
-    """Judges mail from files, reading only the token rows that it needs."""
+    database: Database, settings: Settings, messages: Iterable[tuple[T, bytes]]
+) -> Iterator[tuple[T, Assessment]]:
+    """Judges named mail from files, reading only the token rows that it needs."""
     with database.read() as tx:
-        state = stored.read(tx, settings.classifier)
-        readings = [read_stored(content, state.secret) for content in messages]
-        if readings:
-            keys = np.concatenate([reading.features.keys for reading in readings])
-            stored.load_rows(tx, state.model.table, keys)
-    return [assess(Mail(b""), r, [r.signature], state.model, {}, settings) for r in readings]
+        secret = stored.secret(tx)
+    readings = ((name, read_stored(content, secret)) for name, content in messages)
+    while batch := list(islice(readings, 1000)):
+        with database.read() as tx:
+            model = stored.read(tx, settings.classifier).model
+            stored.load_rows(tx, model.table, np.concatenate([r.features.keys for _, r in batch]))
+        for name, reading in batch:
+            yield name, assess(Mail(b""), reading, [reading.signature], model, {}, settings)

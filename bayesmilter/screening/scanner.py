@@ -53,7 +53,9 @@ class Scanner:
             author = summary.author if len(message.fields.get("from", ())) == 1 else ""
             # A sender whose DNS is slow must not be able to use up the scan's time.
             seconds = min(settings.dns.seconds, settings.policy.scan_seconds / 2)
-            signatures = await dkim.verify(mail.content, message.body, author, self._resolver, seconds)
+            signatures = await dkim.verify(
+                mail.content, message.body, author, self._resolver, seconds
+            )
         assessment = judge() if small else await self._aside(judge, deadline)
         if time.monotonic() > deadline:
             raise TimeoutError

@@ -8,7 +8,7 @@ import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from bayesmilter import headers, policy
 from bayesmilter.config import Settings
@@ -17,35 +17,14 @@ from bayesmilter.learning.automatic import candidate
 from bayesmilter.metrics import Metrics
 from bayesmilter.printable import printable
 from bayesmilter.resolver import Resolver
-from bayesmilter.scoring import strongest_clues
-from bayesmilter.screening.assess import Assessment
 from bayesmilter.screening.recorder import Recorder
 from bayesmilter.screening.scanner import Scanner
+from bayesmilter.screening.screened import Screened
 from bayesmilter.screening.snapshot import Follower
-from bayesmilter.store import Database, Transaction, held, history
-from bayesmilter.store.columns import new_id
-from bayesmilter.types import Decision, Mail, Signature, Summary
+from bayesmilter.store import Database, Transaction, held
+from bayesmilter.types import Action, Decision, Mail
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(slots=True)
-class Screened:
-    """A message on its way. The front end carries out `decision`, then calls `finish`."""
-
-    mail: Mail
-    decision: Decision
-    scan_id: str = field(default_factory=new_id)
-    assessment: Assessment | None = None
-    signatures: list[Signature] = field(default_factory=list)
-    seal: str = ""
-    other_filter: bool | None = None
-    seconds: float = 0
-
-    @property
-    def remaining(self) -> list[str]:
-        """The recipients whose copies go on to Postfix."""
-        return [r for r in self.mail.recipients if r not in self.decision.held]
 
 
 class Screener:
@@ -74,7 +53,7 @@ class Screener:
             except Exception as error:
                 self._complain(screened, "not held, so delivered", error)
                 self._metrics.count("hold_failures")
-                action = "tag" if screened.decision.verdict == "spam" else "deliver"
+                action: Action = "tag" if screened.decision.verdict == "spam" else "deliver"
                 screened.decision = replace(screened.decision, action=action, held=())
         return screened
 
@@ -89,7 +68,9 @@ class Screener:
         if not settings.policy.shadow:
             fields = [*headers.spam_fields(decision), *fields]
             if screened.signatures:
-                fields.append(headers.authentication_results(settings.hostname, screened.signatures))
+                fields.append(
+                    headers.authentication_results(settings.hostname, screened.signatures)
+                )
         return headers.Edits(fields, settings.hostname, settings.policy.shadow)
 
     async def unhold(self, screened: Screened) -> None:
@@ -103,7 +84,7 @@ class Screener:
     def finish(self, screened: Screened, queue_id: str, refusal: str = "") -> None:
         """Logs and records the message. `refusal` is why Postfix did not take it."""
         mail, decision, assessment = screened.mail, screened.decision, screened.assessment
-        action = "defer" if refusal[:1] == "4" else "reject" if refusal else decision.action
+        action: Action = "defer" if refusal[:1] == "4" else "reject" if refusal else decision.action
         self._metrics.count(decision.verdict)
         self._metrics.count(action)
         self._metrics.time_scan(screened.seconds)
@@ -116,27 +97,7 @@ class Screener:
                 + (f" postfix={refusal!r}" if refusal else "")
             )
         )
-        summary = assessment.reading.summary if assessment else Summary("")
-        users = tuple(map(self.settings.users.canonical, mail.recipients))
-        scan = history.Scan(
-            id=screened.scan_id,
-            queue_id=queue_id,
-            message_id=summary.message_id,
-            verdict=decision.verdict,
-            reason=decision.reason,
-            action=action,
-            points=decision.points,
-            log_odds=decision.log_odds,
-            other_filter=screened.other_filter,
-            client=mail.client.address,
-            sender=mail.sender,
-            author=summary.author,
-            identity=summary.identity,
-            subject=summary.subject,
-            recipients=mail.recipients,
-            users=users,
-            clues=strongest_clues(assessment.reading.features, assessment.score) if assessment else [],
-        )
+        scan = screened.record(queue_id, action, self.settings.users)
         lesson = candidate(assessment.reading, scan, self.settings) if assessment else None
         self._recorder.add(scan, lesson)
 
@@ -162,8 +123,12 @@ class Screener:
         assert screened.assessment
         mail, decision, edits = screened.mail, screened.decision, self.edits(screened)
         if mail.client.address and not mail.traced:
-            edits.add.append(headers.received(mail.client, self.settings.hostname, screened.scan_id))
-        owners = {recipient: self.settings.users.canonical(recipient) for recipient in decision.held}
+            edits.add.append(
+                headers.received(mail.client, self.settings.hostname, screened.scan_id)
+            )
+        owners = {
+            recipient: self.settings.users.canonical(recipient) for recipient in decision.held
+        }
         summary, content = screened.assessment.reading.summary, edits.apply(mail.content)
         held.add(tx, screened.scan_id, content, mail.sender, owners, summary, decision)
 

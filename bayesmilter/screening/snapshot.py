@@ -37,6 +37,7 @@ class Follower:
 
     def __init__(self, database: Database, classifier: Classifier, metrics: Metrics) -> None:
         self.snapshot: Snapshot | None = None
+        self.tried = asyncio.Event()
         self._database = database
         self._classifier = classifier
         self._metrics = metrics
@@ -46,16 +47,18 @@ class Follower:
 
     async def run(self) -> None:
         while True:
-            await asyncio.sleep(POLL_SECONDS)
             await self.catch_up()
+            self.tried.set()
+            await asyncio.sleep(POLL_SECONDS)
 
     async def catch_up(self) -> None:
         try:
             update = await asyncio.get_running_loop().run_in_executor(self._thread, self._fetch)
-        except BayesmilterError as error:
+        except Exception as error:
             if str(error) != self._complaint:
                 effect = "scoring from memory" if self.snapshot else "mail is not being scanned"
-                log.error("cannot read the model, %s: %s", effect, error)
+                unexpected = not isinstance(error, BayesmilterError)
+                log.error("cannot read the model, %s: %s", effect, error, exc_info=unexpected)
             self._complaint = str(error)
             return
         if self._complaint:

@@ -19,13 +19,6 @@ PUSH_SERVER = "push"
 Place = Literal["junk", "kept"]
 
 
-class Sighting(NamedTuple):
-    """`identity` is empty if only the message's header has been read."""
-
-    identity: str
-    place: Place
-
-
 class Health(NamedTuple):
     owner: str
     server: str
@@ -91,16 +84,16 @@ def health(tx: Transaction) -> list[Health]:
     return [Health(*row) for row in tx.execute(query)]
 
 
-def seen(tx: Transaction, account: str, header_keys: Sequence[str]) -> dict[str, Sighting]:
+def seen(tx: Transaction, account: str, deliveries: Sequence[str]) -> dict[str, Place]:
     c = sightings.c
     return {
-        row.header_key: Sighting(row.identity, row.place)
-        for batch in batches(header_keys)
-        for row in tx.execute(select(sightings).where(c.account == account, c.header_key.in_(batch)))
+        row.delivery: row.place
+        for batch in batches(deliveries)
+        for row in tx.execute(select(sightings).where(c.account == account, c.delivery.in_(batch)))
     }
 
 
-def see(tx: Transaction, account: str, found: Mapping[str, Sighting]) -> None:
+def see(tx: Transaction, account: str, found: Mapping[str, Place]) -> None:
     now = time.time()
-    rows = [(account, key, *found[key], now) for key in sorted(found)]
+    rows = [(account, key, found[key], now) for key in sorted(found)]
     insert_rows(tx, sightings, rows, on_conflict="replace")

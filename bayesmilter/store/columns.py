@@ -54,7 +54,9 @@ def pack(features: Features) -> bytes:
 
 def unpack(blob: bytes) -> Features:
     count = len(blob) // 9
-    return Features(np.frombuffer(blob, INTEGERS, count), np.frombuffer(blob, np.uint8, -1, 8 * count))
+    return Features(
+        np.frombuffer(blob, INTEGERS, count), np.frombuffer(blob, np.uint8, -1, 8 * count)
+    )
 
 
 def batches(items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:

@@ -110,6 +110,9 @@ class Database:
             try:
                 self.file.parent.mkdir(0o700, parents=True, exist_ok=True)
                 self.file.touch(0o600)
+                if os.geteuid() == 0:
+                    # An admin who trains as root must not lock the service's user out.
+                    os.chown(self.file, self.file.parent.stat().st_uid, -1)
             except OSError as error:
                 raise StoreError(f"cannot create {self.file}: {error.strerror}") from None
 

@@ -39,7 +39,9 @@ def _delete_below(database: Database, column: Column[Any], limit: object) -> int
     removed = 0
     while True:
         with database.write() as tx:
-            step = tx.scalar(select(column).where(column < limit).order_by(column).offset(2000).limit(1))
+            step = tx.scalar(
+                select(column).where(column < limit).order_by(column).offset(2000).limit(1)
+            )
             old = column < limit if step is None else column <= step
             removed += tx.execute(delete(column.table).where(old)).rowcount
         if step is None:
@@ -48,7 +50,7 @@ def _delete_below(database: Database, column: Column[Any], limit: object) -> int
 
 def erase(tx: Transaction, user: str) -> dict[str, int]:
     """Removes a user's held mail, history, accounts and log entries, but not their reports."""
-    copies = held.search(tx, owner=user, limit=held.count(tx, user))
+    copies = held.search(tx, owner=user)
     held.remove(tx, copies)
     watched = accounts.owned_by(tx, user)
     accounts.remove(tx, watched)

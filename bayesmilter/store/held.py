@@ -5,7 +5,18 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Row, Select, delete, exists, func, insert, select, true, update
+from sqlalchemy import (
+    ColumnElement,
+    Row,
+    Select,
+    delete,
+    exists,
+    func,
+    insert,
+    select,
+    true,
+    update,
+)
 
 from bayesmilter.store.columns import batches, matching, searchable, storable, time_of
 from bayesmilter.store.database import Transaction
@@ -73,7 +84,11 @@ def of_scan(tx: Transaction, scan_id: str) -> list[Copy]:
 
 
 def search(
-    tx: Transaction, query: str = "", owner: str | None = None, before: str = "", limit: int = 100
+    tx: Transaction,
+    query: str = "",
+    owner: str | None = None,
+    before: str = "",
+    limit: int | None = None,
 ) -> list[Copy]:
     """The newest copies that match, from before the id `before` if that is given."""
     condition = matching(held.c.search, query) & _owned(owner)

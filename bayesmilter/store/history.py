@@ -124,7 +124,9 @@ def erase(tx: Transaction, user: str) -> int:
         if sent or user in scan.users:
             touched += 1
             tx.execute(history.delete().where(history.c.id == scan.id))
-            others = [pair for pair in zip(scan.recipients, scan.users, strict=True) if pair[1] != user]
+            others = [
+                pair for pair in zip(scan.recipients, scan.users, strict=True) if pair[1] != user
+            ]
             if others and not sent:
                 recipients, users = zip(*others, strict=True)
                 clues = [clue for clue in scan.clues if not clue.text.startswith(("to:", "cc:"))]

@@ -2,7 +2,7 @@
 
 import time
 
-from sqlalchemy import update
+from sqlalchemy import select, update
 
 from bayesmilter.store.database import Transaction
 from bayesmilter.store.schema import leases
@@ -16,6 +16,10 @@ def take(tx: Transaction, name: str, holder: str, seconds: float) -> bool:
     open_to_us = (leases.c.name == name) & ((leases.c.holder == holder) | (leases.c.until < now))
     taking = update(leases).where(open_to_us).values(holder=holder, until=now + seconds)
     return tx.execute(taking).rowcount == 1
+
+
+def is_free(tx: Transaction, name: str) -> bool:
+    return (tx.scalar(select(leases.c.until).where(leases.c.name == name)) or 0) < time.time()
 
 
 def give_up(tx: Transaction, name: str, holder: str) -> None:

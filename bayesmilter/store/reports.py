@@ -43,7 +43,9 @@ class Selection:
     until: float | None = None
     held: bool | None = None
     approved: bool | None = None
+    label: Label | None = None
     sequence: int | None = None
+    before: int | None = None
 
 
 def add(tx: Transaction, votes: Sequence[Vote]) -> None:
@@ -136,4 +138,8 @@ def _condition(wanted: Selection) -> ColumnElement[bool]:
         conditions.append(c.approved == wanted.approved)
     if wanted.sequence is not None:
         conditions.append(c.sequence == wanted.sequence)
+    if wanted.before is not None:
+        conditions.append(c.sequence < wanted.before)
+    if wanted.label is not None:
+        conditions.append(c.label == wanted.label)
     return and_(true(), *conditions)

@@ -138,8 +138,7 @@ accounts = _table(
 sightings = _table(
     "sightings",
     _key("account", ID),
-    _key("header_key", ID),
-    *_plain(ID, "identity"),
+    _key("delivery", ID),
     *_plain(WORD, "place"),
     *_plain(Double(), "at", index=True),
 )

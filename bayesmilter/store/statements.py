@@ -28,7 +28,9 @@ def insert_rows(
     if not on_conflict:
         tail = ""
     elif mariadb:
-        tail = "ON DUPLICATE KEY UPDATE " + (f"{keys[0]} = {keys[0]}" if on_conflict == "keep" else updates)
+        tail = "ON DUPLICATE KEY UPDATE " + (
+            f"{keys[0]} = {keys[0]}" if on_conflict == "keep" else updates
+        )
     else:
         action = "NOTHING" if on_conflict == "keep" else f"UPDATE SET {updates}"
         tail = f"ON CONFLICT ({', '.join(keys)}) DO {action}"

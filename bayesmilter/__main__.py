@@ -1,0 +1,3 @@
+from bayesmilter.cli import main
+
+main()

@@ -1,0 +1,187 @@
+"""`classify`, `explain` and `status`."""
+
+import os
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from bayesmilter.cli.context import Json, open_site
+from bayesmilter.cli.output import Skips, say, say_json, table
+from bayesmilter.errors import BayesmilterError
+from bayesmilter.printable import ago, local_time
+
+if TYPE_CHECKING:
+    from bayesmilter.config import Settings
+    from bayesmilter.store import Database, Transaction
+    from bayesmilter.store.history import Scan
+    from bayesmilter.types import Decision
+
+SHOWN_EACH_WAY = 15
+
+
+def classify(
+    context: typer.Context,
+    paths: Annotated[list[Path], typer.Argument(help="Messages, folders, mailboxes, or -.")],
+    as_json: Json = False,
+) -> None:
+    """Score mail without learning it."""
+    from bayesmilter.mailboxes import Finder, contents
+    from bayesmilter.screening import assess_stored
+
+    (database, settings), skipped, scored = open_site(context), Skips(), 0
+    with Finder(skipped) as finder:
+        mail = contents(finder.find(paths), skipped)
+        for stored, found in assess_stored(database, settings, mail):
+            scored += 1
+            if as_json:
+                say_json({"path": stored.name, **_outcome(found.decision)})
+            else:
+                say(f"{found.decision.verdict:9} {found.decision.points:5.1f}  {stored.name}")
+    if not scored:
+        raise BayesmilterError("found no mail to classify")
+
+
+def explain(
+    context: typer.Context,
+    path_or_id: Annotated[str, typer.Argument(help="A file, scan id, queue id or Message-ID.")],
+    as_json: Json = False,
+) -> None:
+    """Show the evidence for a verdict."""
+    from bayesmilter.policy import REASONS
+
+    database, settings = open_site(context)
+    if path_or_id == "-" or os.path.exists(path_or_id):
+        found = _explain_file(database, settings, Path(path_or_id))
+    else:
+        found = _explain_scan(database, settings, path_or_id)
+    if as_json:
+        return say_json(found)
+    tokens = found.pop("tokens")
+    found["reason"] = REASONS[found["reason"]]
+    for name, value in found.items():
+        if isinstance(value, float):
+            value = f"{value:.6g}"
+        if shown := ", ".join(value) if isinstance(value, list) else value:
+            say(f"{name.replace('_', ' ') + ':':13}{shown}")
+    strongest = [t for t in tokens[:SHOWN_EACH_WAY] if t["evidence"] > 0]
+    strongest += [t for t in tokens[-SHOWN_EACH_WAY:] if t["evidence"] < 0]
+    if strongest:
+        say()
+        rows = [[f"{t['evidence']:+.3f}", t["ham"], t["spam"], t["text"]] for t in strongest]
+        table([">evidence", ">ham", ">spam", "token"], rows)
+    return None
+
+
+def status(context: typer.Context, as_json: Json = False) -> None:
+    """Show whether the filter is trained and learning."""
+    from bayesmilter.status import RECENT_DAYS, gather
+    from bayesmilter.store import tokens
+
+    database, settings = open_site(context)
+    with database.read() as tx:
+        now, size, shadow = gather(tx, settings), tokens.count(tx), _shadow(tx, settings)
+    if as_json:
+        return say_json({**asdict(now), "tokens": size, "shadow": shadow})
+    scanned = ", ".join(f"{count} {verdict}" for verdict, count in sorted(now.verdicts.items()))
+    say(f"Database:   {database.name}")
+    state = "ready" if now.ready else "untrained"
+    say(f"Model:      {state}; {now.ham} ham, {now.spam} spam, {size} tokens")
+    say(f"Rule:       {now.rule}; last learned {ago(now.last_learned)}")
+    say(f"Scanned:    {scanned or 'nothing'} in {RECENT_DAYS} days")
+    say(f"Reported:   {now.reported['spam']} spam missed, {now.reported['ham']} good mail junked")
+    say(f"Junk queue: {now.held_messages} held")
+    if now.accounts:
+        say()
+        table(
+            ["account", "server", "last good pass", "last report", "problem"],
+            [
+                [a.user, a.server, ago(a.last_good), ago(a.last_report), a.error]
+                for a in now.accounts
+            ],
+        )
+    if shadow:
+        say()
+        say(
+            f"Shadow mode: the filters agree on {shadow['agreed']}; only bayesmilter would junk"
+            f" {shadow['only_bayesmilter']}, and only the other filter {shadow['only_other']}."
+        )
+        if shadow["disagreements"]:
+            heads = ["scan id", "our verdict", "from", "subject"]
+            table(heads, [row.values() for row in shadow["disagreements"]])
+    for warning in now.warnings:
+        say(warning)
+    return None
+
+
+def _outcome(judged: "Decision | Scan") -> dict[str, Any]:
+    from bayesmilter.policy import probability
+
+    return {
+        "verdict": judged.verdict,
+        "score": judged.points,
+        "log_odds": judged.log_odds,
+        "probability": probability(judged.log_odds),
+        "reason": judged.reason,
+    }
+
+
+def _explain_file(database: "Database", settings: "Settings", path: Path) -> dict[str, Any]:
+    from bayesmilter.mailboxes import Finder
+    from bayesmilter.scoring import clues
+    from bayesmilter.screening import assess_stored
+
+    with Finder(Skips()) as finder:
+        mail = finder.find([path])
+        if len(mail) != 1:
+            raise BayesmilterError(f"{path} holds {len(mail)} messages; explain takes one")
+        [(_, found)] = assess_stored(database, settings, [(path, mail[0].read())])
+    summary = found.reading.summary
+    tokens = [clue._asdict() for clue in clues(found.reading.features, found.score)]
+    about = {"path": str(path), "from": summary.author, "subject": summary.subject}
+    return {**about, **_outcome(found.decision), "tokens": tokens}
+
+
+def _explain_scan(database: "Database", settings: "Settings", name: str) -> dict[str, Any]:
+    from bayesmilter.store import history
+
+    with database.read() as tx:
+        scans = history.named(tx, name)
+    if not scans:
+        days = f"{settings.retention.history_days:g}"
+        raise BayesmilterError(f"{name} is not a file, nor an id seen in the last {days} days")
+    scan = scans[0]
+    return {
+        "id": scan.id,
+        "time": local_time(scan.at),
+        "queue_id": scan.queue_id,
+        "message_id": scan.message_id,
+        "from": scan.author,
+        "recipients": list(scan.recipients),
+        "subject": scan.subject,
+        **_outcome(scan),
+        "action": scan.action,
+        "other_scans": [other.id for other in scans[1:]],
+        "tokens": [clue._asdict() for clue in scan.clues],
+    }
+
+
+def _shadow(tx: "Transaction", settings: "Settings") -> dict[str, Any] | None:
+    from bayesmilter.status import DAY, RECENT_DAYS
+    from bayesmilter.store import history
+
+    if not settings.policy.shadow:
+        return None
+    since = time.time() - RECENT_DAYS * DAY
+    counts = history.comparison(tx, since)
+    return {
+        "agreed": counts[True, True] + counts[False, False],
+        "only_bayesmilter": counts[True, False],
+        "only_other": counts[False, True],
+        "disagreements": [
+            {"id": scan.id, "verdict": scan.verdict, "from": scan.author, "subject": scan.subject}
+            for scan in history.disagreements(tx, since, 20)
+        ],
+    }

@@ -1,0 +1,138 @@
+"""`junk`."""
+
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bayesmilter.cli.context import Json, actor, group, open_site
+from bayesmilter.cli.output import fail_with, plural, say, say_json, table
+from bayesmilter.errors import BayesmilterError
+from bayesmilter.printable import local_time
+
+if TYPE_CHECKING:
+    from bayesmilter.junk.queue import JunkQueue
+    from bayesmilter.store.held import Copy
+
+app = group("Work on the queue of diverted mail.")
+
+Ids = Annotated[list[str], typer.Argument(help="Ids from `junk list`.")]
+
+
+@app.command("list")
+def list_held(
+    context: typer.Context,
+    words: Annotated[
+        list[str] | None, typer.Argument(help="In sender, recipient or subject.")
+    ] = None,
+    recipient: Annotated[str | None, typer.Option(help="Only this user's mail.")] = None,
+    as_json: Json = False,
+) -> None:
+    """List held mail, newest first."""
+    from bayesmilter.store import held
+
+    database, settings = open_site(context)
+    owner = None if recipient is None else settings.users.canonical(recipient)
+    with database.read() as tx:
+        copies = held.search(tx, " ".join(words or []), owner)
+    if as_json:
+        for copy in copies:
+            say_json(_described(copy))
+    elif copies:
+        table(
+            ["id", "arrived", ">score", "recipient", "sender", "subject"],
+            [
+                [c.id, local_time(c.at), c.points, c.recipient, c.sender or "<>", c.subject[:60]]
+                for c in copies
+            ],
+        )
+    else:
+        say("No held mail.")
+
+
+@app.command()
+def show(
+    context: typer.Context,
+    copy_id: Annotated[str, typer.Argument(metavar="ID")],
+    raw: Annotated[
+        bool, typer.Option("--raw", help="Write the exact bytes, to a file or pipe.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Show a held message as text."""
+    from bayesmilter.junk.preview import preview
+
+    if raw and sys.stdout.isatty():
+        raise BayesmilterError("--raw would let the message control your terminal; redirect it")
+    copy, content = _queue(context).read(copy_id)
+    shown = preview(content)
+    if raw:
+        sys.stdout.buffer.write(content)
+    elif as_json:
+        say_json({**_described(copy), "text": shown.text, "attachments": shown.attachments})
+    else:
+        say(f"Held for {copy.recipient} since {local_time(copy.at)}")
+        say(f"Score {copy.points}, scan id {copy.scan_id}")
+        extra = [("Attached", name) for name in shown.attachments] + [("Not released", copy.error)]
+        for line in [f"{name}: {value}" for name, value in shown.fields + extra if value]:
+            say(line)
+        for line in ["", *shown.text.split("\n")]:
+            say(line)
+
+
+@app.command()
+def release(
+    context: typer.Context,
+    ids: Ids,
+    learn: Annotated[bool, typer.Option("--learn", help="Also learn it as good mail.")] = False,
+) -> None:
+    """Deliver held copies, without the spam flag."""
+    queue = _queue(context)
+    _each(ids, lambda copy_id: queue.release(copy_id, learn), "Released")
+
+
+@app.command()
+def delete(context: typer.Context, ids: Ids) -> None:
+    """Delete held copies."""
+    _each(ids, _queue(context).delete, "Deleted")
+
+
+@app.command()
+def digest(context: typer.Context) -> None:
+    """Mail each recipient a list of their newly held mail."""
+    from bayesmilter.junk.digest import send_digests
+
+    sent, failures = send_digests(*open_site(context))
+    say(f"Sent {plural(sent, 'digest')}.")
+    fail_with(failures)
+
+
+def _queue(context: typer.Context) -> "JunkQueue":
+    from bayesmilter.junk.queue import JunkQueue
+
+    return JunkQueue(*open_site(context), actor())
+
+
+def _each(ids: list[str], act: Callable[[str], "Copy"], verb: str) -> None:
+    failures = []
+    for copy_id in ids:
+        try:
+            say(f"{verb} {copy_id} for {act(copy_id).recipient}.")
+        except BayesmilterError as error:
+            failures.append(str(error))
+    fail_with(failures)
+
+
+def _described(copy: "Copy") -> dict[str, object]:
+    return {
+        "id": copy.id,
+        "recipient": copy.recipient,
+        "sender": copy.sender,
+        "subject": copy.subject,
+        "score": copy.points,
+        "from": copy.author,
+        "time": copy.at,
+        "scan_id": copy.scan_id,
+        "error": copy.error,
+    }

@@ -1,0 +1,43 @@
+"""The options that name labelled mail."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bayesmilter.cli.output import Skips, progress
+
+if TYPE_CHECKING:
+    from bayesmilter.config import Settings
+    from bayesmilter.mailboxes import Finder, Stored
+    from bayesmilter.types import Label
+
+_WHERE = "a message, folder, Maildir, mbox (also .gz) or - for standard input. Repeatable."
+
+Ham = Annotated[list[Path] | None, typer.Option(metavar="PATH", help=f"Good mail: {_WHERE}")]
+Spam = Annotated[list[Path] | None, typer.Option(metavar="PATH", help=f"Spam: {_WHERE}")]
+Imap = Annotated[bool, typer.Option("--imap", help="Use the mail in the configured IMAP accounts.")]
+Limit = Annotated[
+    int, typer.Option(min=1, help="With --imap: the most ham, and spam, to take from an account.")
+]
+DEFAULT_LIMIT = 2000
+
+
+def labelled(
+    finder: "Finder",
+    settings: "Settings",
+    ham: list[Path] | None,
+    spam: list[Path] | None,
+    imap_limit: int,
+    unread: Skips,
+) -> list[tuple["Label", "Stored"]]:
+    """Ham and spam, evenly mixed. A limit of 0 leaves IMAP alone."""
+    from bayesmilter.learning.order import interleave
+
+    mail = finder.labelled(ham or [], spam or [])
+    if imap_limit:
+        from bayesmilter.imap.harvest import harvest
+
+        for label, stored in progress(harvest(settings, finder, imap_limit, unread), "Fetching"):
+            mail[label].append(stored)
+    return interleave(*[[(label, stored) for stored in mail[label]] for label in mail])

@@ -1,0 +1,12 @@
+"""The outcome of one check."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    state: Literal["ok", "skipped", "warning", "fault"]
+    check: str
+    detail: str
+    remedy: str = ""

@@ -1,0 +1,1 @@
+"""Wiring: sockets, worker processes, background jobs, signals and shutdown."""

@@ -1,0 +1,114 @@
+"""One process's event loop, with its listeners and its own snapshot of the model."""
+
+import asyncio
+import logging
+import socket
+import threading
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+
+from bayesmilter import proxy
+from bayesmilter.config import Settings
+from bayesmilter.metrics import Metrics
+from bayesmilter.milter.session import Session as MilterSession
+from bayesmilter.resolver import Resolver
+from bayesmilter.screening import Budget, Follower, FrontEnd, Recorder, Screener
+from bayesmilter.server.jobs import Jobs
+from bayesmilter.server.sockets import BACKLOG, Sockets
+from bayesmilter.store import Database
+
+FIRST_LOAD_SECONDS = 60
+DRAIN_SECONDS = 30
+PARTING_SECONDS = 5
+
+log = logging.getLogger(__name__)
+
+
+class Worker:
+    """The first worker also runs the background jobs and the web server."""
+
+    def __init__(self, settings: Settings, sockets: Sockets, metrics: Metrics, first: bool) -> None:
+        self._sockets = sockets
+        self._metrics = metrics
+        self._first = first
+        self._database = Database(settings.database)
+        self._follower = Follower(self._database, settings.classifier, metrics)
+        self._recorder = Recorder(self._database, metrics)
+        resolver = Resolver(settings.dns)
+        self._screener = Screener(
+            settings, self._database, self._follower, self._recorder, resolver, metrics
+        )
+        self._front_end = FrontEnd(self._screener, Budget(settings.limits), metrics)
+        self._proxy = settings.proxy and proxy.Shared(
+            self._front_end, settings.proxy, resolver, proxy.tls_context(settings.proxy)
+        )
+
+    def reload(self, new: Settings) -> None:
+        """Takes the certificate and the lists from new settings. The rest needs a restart."""
+        if self._proxy and new.proxy:
+            self._proxy.tls = proxy.tls_context(new.proxy)
+        self._screener.settings = self._screener.settings.with_reloadable(new)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Serves while the block runs, and finishes the mail in flight after it."""
+        settings = self._screener.settings
+        tasks = [asyncio.create_task(job) for job in (self._follower.run(), self._recorder.run())]
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._follower.tried.wait(), FIRST_LOAD_SECONDS)
+        tasks.append(asyncio.create_task(self._beat()))
+        servers = await self._serve()
+        jobs = Jobs(self._database, settings)
+        if self._first:
+            jobs.start()
+            self._serve_web(settings)
+        try:
+            yield
+        finally:
+            for server in servers:
+                server.close()
+            await self._drain()
+            parting = asyncio.gather(self._recorder.flush(), asyncio.to_thread(jobs.stop))
+            await asyncio.wait([parting], timeout=PARTING_SECONDS)
+            for task in tasks:
+                task.cancel()
+
+    async def _serve(self) -> list[asyncio.Server]:
+        factories: list[tuple[Callable[[], asyncio.Protocol], list[socket.socket]]] = [
+            (partial(MilterSession, self._front_end), self._sockets.milter)
+        ]
+        if self._proxy:
+            factories.append((partial(proxy.Session, self._proxy), self._sockets.proxy))
+        loop = asyncio.get_running_loop()
+        return [
+            await (loop.create_unix_server if s.family == socket.AF_UNIX else loop.create_server)(
+                factory, sock=s, backlog=BACKLOG
+            )
+            for factory, listeners in factories
+            for s in listeners
+        ]
+
+    def _serve_web(self, settings: Settings) -> None:
+        """On a thread of its own, so that /healthz answers even when this loop hangs."""
+        if self._sockets.web:
+            from bayesmilter.web import web_server
+
+            server = web_server(Database(settings.database), settings, self._metrics)
+            threading.Thread(target=server.run, args=[self._sockets.web], daemon=True).start()
+
+    async def _beat(self) -> None:
+        while True:
+            self._metrics.set("heartbeat", time.time())
+            self._metrics.set("scan_overdue", self._screener.scanner.hung)
+            await asyncio.sleep(1)
+
+    async def _drain(self) -> None:
+        sessions, deadline = self._front_end.sessions, time.monotonic() + DRAIN_SECONDS
+        while sessions and time.monotonic() < deadline:
+            for session in list(sessions):
+                session.stop()
+            await asyncio.sleep(0.05)
+        if sessions:
+            log.warning("cut off %d sessions; their senders will try again", len(sessions))

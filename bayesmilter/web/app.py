@@ -1,0 +1,112 @@
+"""The routes. Those of the console exist only if it has a password."""
+
+import logging
+from http import HTTPStatus
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from bayesmilter.config import Settings
+from bayesmilter.errors import BayesmilterError
+from bayesmilter.metrics import Metrics
+from bayesmilter.rendering import render
+from bayesmilter.store import Database
+from bayesmilter.web import door, overview, queue, records, training
+from bayesmilter.web.logins import Logins
+from bayesmilter.web.monitoring import Monitor
+from bayesmilter.web.visit import MAX_FORM_BYTES, SESSION_COOKIE, Site, for_admin, public
+
+# No page has a script, and none loads anything but the style sheet and the icon.
+_HEADERS = [
+    (
+        b"content-security-policy",
+        b"default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self';"
+        b" base-uri 'none'; frame-ancestors 'none'",
+    ),
+    (b"referrer-policy", b"no-referrer"),
+    (b"x-content-type-options", b"nosniff"),
+    (b"cache-control", b"no-store"),
+]
+_BOTH = ["GET", "POST"]
+
+log = logging.getLogger(__name__)
+
+
+def web_server(database: Database, settings: Settings, metrics: Metrics) -> uvicorn.Server:
+    # An access log would hold the recipients' secret links.
+    config = uvicorn.Config(
+        make_app(database, settings, metrics),
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        lifespan="off",
+        ws="none",
+    )
+    return uvicorn.Server(config)
+
+
+def make_app(database: Database, settings: Settings, metrics: Metrics) -> Starlette:
+    monitor = Monitor(database, settings, metrics)
+    password_hash = settings.web.admin_hash() if settings.web else ""
+    routes = [
+        Route("/healthz", monitor.health),
+        Route("/metrics", monitor.scrape),
+        Route("/style.css", lambda _: Response(render("style.css"), media_type="text/css")),
+        Route("/icon.svg", lambda _: Response(render("icon.svg"), media_type="image/svg+xml")),
+    ]
+    if settings.digest:
+        routes += [
+            Route("/mine/{token}", public(queue.listing), methods=_BOTH),
+            Route("/mine/{token}/{id}", public(queue.message)),
+        ]
+    if password_hash:
+        upload_bytes = settings.limits.message_bytes + MAX_FORM_BYTES
+        routes += [
+            Route("/login", public(door.log_in), methods=_BOTH),
+            Route("/logout", for_admin(door.log_out), methods=["POST"]),
+            Route("/", for_admin(overview.overview)),
+            Route("/history", for_admin(records.scans)),
+            Route("/history/{id}", for_admin(records.scan)),
+            Route("/junk", for_admin(queue.listing), methods=_BOTH),
+            Route("/junk/{id}", for_admin(queue.message)),
+            Route("/training", for_admin(training.training)),
+            Route("/training", for_admin(training.change), methods=["POST"]),
+            Route("/check", for_admin(records.check, upload_bytes), methods=_BOTH),
+            Route("/audit", for_admin(records.events)),
+        ]
+    app = Starlette(
+        routes=routes,
+        middleware=[Middleware(_with_headers)],
+        exception_handlers={HTTPException: _problem, BayesmilterError: _problem},
+    )
+    app.state.site, app.state.metrics = Site(database, settings, Logins(password_hash)), metrics
+    return app
+
+
+def _with_headers(app: ASGIApp) -> ASGIApp:
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        async def adding(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], *_HEADERS]
+            await send(message)
+
+        await app(scope, receive, adding)
+
+    return guarded
+
+
+def _problem(request: Request, error: Exception) -> Response:
+    admin = request.app.state.site.logins.find(request.cookies.get(SESSION_COOKIE, ""))
+    if isinstance(error, HTTPException):
+        code, detail = error.status_code, error.detail
+    else:
+        log.error("a page failed: %s", error)
+        code, detail = 503, str(error) if admin else "Try again in a few minutes."
+    title = HTTPStatus(code).phrase
+    return HTMLResponse(render("problem.html", title=title, detail=detail, admin=admin), code)

@@ -1,0 +1,77 @@
+"""The junk queue: all of it for the admin, and their own part for a recipient with a link."""
+
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from bayesmilter.errors import BayesmilterError
+from bayesmilter.junk import links
+from bayesmilter.junk.preview import preview
+from bayesmilter.junk.queue import JunkQueue, NotHeldError
+from bayesmilter.store import held, history, model
+from bayesmilter.web.records import explained
+from bayesmilter.web.visit import PAGE_SIZE, Visit
+
+_DONE = {"release": "Released", "learn": "Released and learned", "delete": "Deleted"}
+
+
+def listing(visit: Visit) -> Response:
+    """A recipient's forms need no other guard against forgery: their address is the secret."""
+    queue, base = _queue(visit)
+    extra = {}
+    if visit.request.method == "POST":
+        notices = _act(visit, queue)
+        if visit.session:
+            return visit.back_to(base + visit.link(all=""), notices)
+        extra["notices"] = notices
+    with queue.database.read() as tx:
+        found = held.search(tx, visit.asked("q"), queue.owner, visit.asked("before"), PAGE_SIZE + 1)
+        total = held.count(tx, queue.owner)
+    rows, more = found[:PAGE_SIZE], found[PAGE_SIZE:]
+    return visit.page(
+        "junk", rows=rows, more=more, total=total, base=base, owner=queue.owner, **extra
+    )
+
+
+def message(visit: Visit) -> Response:
+    queue, base = _queue(visit)
+    try:
+        copy, content = queue.read(visit.request.path_params["id"])
+    except NotHeldError:
+        raise HTTPException(
+            404, "That message has been released or deleted, or has expired."
+        ) from None
+    # The evidence tells what other people's mail holds, so only the admin sees it.
+    with queue.database.read() as tx:
+        scan = None if queue.owner else next(iter(history.named(tx, copy.scan_id)), None)
+    why = explained(scan.reason, scan.log_odds) if scan else {}
+    return visit.page("held", copy=copy, preview=preview(content), scan=scan, base=base, **why)
+
+
+def _queue(visit: Visit) -> tuple[JunkQueue, str]:
+    site = visit.site
+    if visit.session:
+        return JunkQueue(site.database, site.settings, visit.actor), "/junk"
+    token = visit.request.path_params["token"]
+    with site.database.read() as tx:
+        owner = links.owner_of(token, model.secret(tx))
+    if not owner:
+        raise HTTPException(403, "This link has expired or is incomplete. Use your latest digest.")
+    return JunkQueue(site.database, site.settings, owner, owner), f"/mine/{token}"
+
+
+def _act(visit: Visit, queue: JunkQueue) -> list[tuple[str, str]]:
+    action, ids = visit.asked("action"), [i for i in visit.form.getlist("id") if isinstance(i, str)]
+    if action not in _DONE or not ids:
+        return [("bad", "Select at least one message first.")]
+    problems = []
+    for copy_id in ids:
+        try:
+            if action == "delete":
+                queue.delete(copy_id)
+            else:
+                queue.release(copy_id, learn_as_ham=action == "learn")
+        except BayesmilterError as error:
+            problems.append(str(error))
+    done = len(ids) - len(problems)
+    notices = [("good", f"{_DONE[action]} {done} message{'s' * (done != 1)}.")] * bool(done)
+    return notices + [("bad", problem) for problem in list(dict.fromkeys(problems))[:5]]

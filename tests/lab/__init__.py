@@ -1,0 +1,1 @@
+"""Private Postfix, Dovecot, DNS and database servers on loopback, for tests and benchmarks."""
