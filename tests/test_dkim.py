@@ -1,6 +1,7 @@
 """DKIM results, and how they travel from the wire to a mailbox."""
 
 import hashlib
+import shutil
 
 import pytest
 from dkim.canonicalization import Relaxed, Simple
@@ -90,12 +91,9 @@ def test_a_signature_is_still_valid_in_the_mailbox(
     serve, setup, site, signer, dovecot, user, other
 ):
     port = serve(setup, policy={"action": "divert"})
-    (key := site.folder / "key").write_bytes(signer.rsa)
-    signer.publish("sender.test")
     # A bare name in Cc is what Postfix would rewrite for a client that it takes as local.
     plain = message("The oak is in stock.  \n.dot\nGrüße", "Re:\n\tdelivery", extra="Cc:  desk\n")
-    by_opendkim = run("opendkim-testmsg", "-d", "sender.test", "-s", "rsa", "-k", key, input=plain)
-    deliver(port, b"\r\n".join(by_opendkim.splitlines()) + b"\r\n", user)
+    deliver(port, signer.sign(plain), user)
     deliver(port, signer.sign(plain, style="simple"), user)
     deliver(port, signer.sign(spam(), style="simple"), other)
     dovecot.messages(user, count=2)
@@ -109,7 +107,8 @@ def test_a_signature_is_still_valid_in_the_mailbox(
     (settings := site.folder / "opendkim.conf").write_text(f"Mode v\nTestPublicKeys {keys}\n")
     dovecot.messages(other)
     for file in dovecot.files(user) + dovecot.files(other):
-        assert b"succeeded" in run("opendkim", "-x", settings, "-t", file)
+        copy = shutil.copy(file, site.folder / "message")  # opendkim splits a name at commas.
+        assert b"succeeded" in run("opendkim", "-x", settings, "-t", copy)
         results = field(file.read_bytes(), "Authentication-Results")
         assert results == ["mx.example.test; dkim=pass header.d=sender.test"]
 

@@ -22,10 +22,14 @@ Fit = dict[str, NDArray[Any]]
 def fit(entries: Ints, totals: Totals, examples: Iterable[tuple[Features, Label]]) -> Fit:
     keys = np.sort(entries[np.lexsort((entries[:, 0], -_information(entries, totals)))[:TOKENS], 0])
     joint = _joint(keys, examples)
-    parents = _spanning_tree(_dependence(joint, totals))
-    # By token, class, the parent's presence and the token's own. The root is its own parent.
-    pairs = joint[:, :, :, parents, np.arange(len(keys))].transpose(3, 0, 1, 2)
-    pairs[0] = pairs[0].sum(axis=1, keepdims=True)
+    dependence, nodes = _dependence(joint, totals), np.arange(len(keys))
+    parents = _spanning_tree(dependence)
+    # An edge costs two more parameters. By Schwarz's criterion, a weak one only adds noise.
+    weak = dependence[parents, nodes] < np.log(sum(totals)) / sum(totals)
+    parents[weak] = nodes[weak]
+    # By token, class, the parent's presence and the token's own. A root is its own parent.
+    pairs = joint[:, :, :, parents, nodes].transpose(3, 0, 1, 2)
+    pairs[parents == nodes] = pairs[parents == nodes].sum(axis=2, keepdims=True)
     logs = np.log(pairs / pairs.sum(axis=3, keepdims=True))
     return {"keys": keys, "parents": parents, "ratios": logs[:, 1] - logs[:, 0]}
 

@@ -37,7 +37,7 @@ def find(tx: Transaction, identities: Sequence[str]) -> dict[str, Entry]:
 def taught(tx: Transaction) -> list[tuple[str, Label]]:
     """The identity and label of each taught message, in order of learning."""
     query = select(ledger.c.identity, ledger.c.label).where(ledger.c.label != "")
-    return list(tx.execute(query.order_by(ledger.c.sequence)).tuples())
+    return [(row.identity, row.label) for row in tx.execute(query.order_by(ledger.c.sequence))]
 
 
 def in_order(tx: Transaction, identities: Sequence[str]) -> Iterator[list[Entry]]:

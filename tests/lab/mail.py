@@ -3,12 +3,17 @@
 import itertools
 import os
 import re
+import secrets
 import socket
+import time
 from pathlib import Path
 
 from bayesmilter.demo.mail import made_up
 from bayesmilter.learning import learn, read_stored
-from bayesmilter.types import Report
+from bayesmilter.screening import Screened, assess_stored
+from bayesmilter.store import held, history
+from bayesmilter.store.columns import id_at
+from bayesmilter.types import Decision, Mail, Report
 from tests.lab.basics import MissingError
 
 OUTSIDE = "127.0.0.2"
@@ -147,3 +152,18 @@ def deliver(port, content, *recipients, **options):
     reply = send(port, content, *recipients, **options)
     assert reply.startswith("250"), reply
     return reply
+
+
+def hold(site, content, *recipients, at=None, log_odds=11.0):
+    """Puts a message in the junk queue and the history, as a diversion does."""
+    [(_, found)] = assess_stored(site.database, site.settings, [("", content)])
+    scan_id = id_at(at or time.time()) + secrets.token_hex(10)
+    decision, users = Decision("spam", "score", "divert", 9.0, log_odds), site.settings.users
+    screened = Screened(Mail(content, "writer@sender.test", recipients), decision, scan_id, found)
+    owners = {recipient: users.canonical(recipient) for recipient in recipients}
+    with site.database.write() as tx:
+        held.add(
+            tx, scan_id, content, screened.mail.sender, owners, found.reading.summary, decision
+        )
+        history.add(tx, [screened.record("", "divert", users)])
+        return held.of_scan(tx, scan_id)

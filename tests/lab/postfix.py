@@ -33,6 +33,7 @@ virtual_mailbox_domains = example.test
 virtual_mailbox_maps = regexp:{folder}/users
 virtual_alias_maps = inline:{{postmaster@example.test=role@example.test}}
 virtual_transport = lmtp:inet:[127.0.0.1]:{lmtp}
+smtpd_recipient_restrictions = check_recipient_access inline:{{kept@example.test=HOLD}}
 recipient_delimiter = +
 enable_long_queue_ids = yes
 in_flow_delay = 0
@@ -98,7 +99,7 @@ class Postfix:
             (self.folder / name).mkdir(exist_ok=True)
         shutil.chown(self.folder / "data", "postfix")
         (self.folder / "users").write_text(
-            r"/^(u[0-9]+|role|sink)(\+.*)?@example\.test$/ OK" + "\n"
+            r"/^(u[0-9]+|role|sink|kept)(\+.*)?@example\.test$/ OK" + "\n"
         )
         for name, text in (("main.cf", main), ("master.cf", master)):
             (self.etc / name).write_text(text)
@@ -122,6 +123,21 @@ class Postfix:
 
     def queue(self):
         return [json.loads(line) for line in run("postqueue", "-c", self.etc, "-j").splitlines()]
+
+    def held_message(self, queue_id):
+        """Reads a queue file's records, which is far quicker than running postcat."""
+        file = self.folder / "queue" / "hold" / queue_id
+        data, position, pieces = file.read_bytes(), 0, []
+        while data[position] != ord("X"):
+            kind, length, shift = chr(data[position]), 0, 0
+            while position := position + 1:
+                length, shift = length | (data[position] & 127) << shift, shift + 7
+                if data[position] < 128:
+                    break
+            if kind in "NL":
+                pieces.append(data[position + 1 : position + 1 + length] + b"\n" * (kind == "N"))
+            position += 1 + length
+        return b"".join(pieces)
 
     def drain(self, seconds=120):
         eventually(lambda: not self.queue(), seconds)

@@ -11,10 +11,10 @@ from tests.lab.basics import run
 class Signer:
     def __init__(self, dns):
         self._dns = dns
-        self.rsa = run("openssl", "genrsa", "-traditional", "2048")
-        public = run("openssl", "rsa", "-pubout", "-outform", "DER", input=self.rsa)
+        rsa = run("openssl", "genrsa", "-traditional", "2048")
+        public = run("openssl", "rsa", "-pubout", "-outform", "DER", input=rsa)
         edwards = nacl.signing.SigningKey.generate()
-        self._keys = {"rsa": self.rsa, "ed25519": base64.b64encode(bytes(edwards))}
+        self._keys = {"rsa": rsa, "ed25519": base64.b64encode(bytes(edwards))}
         self.records = {
             kind: f"v=DKIM1; k={kind}; p={base64.b64encode(key).decode()}"
             for kind, key in (("rsa", public), ("ed25519", bytes(edwards.verify_key)))
