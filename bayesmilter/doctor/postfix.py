@@ -63,11 +63,11 @@ async def check_release_port(settings: Settings) -> Finding:
         upstream = await Upstream.connect(endpoint, SECONDS)
         await upstream.ehlo(settings.hostname)
         upstream.require(await upstream.command("MAIL FROM:<>"), 250, "a sender")
-        reply = await upstream.command("RCPT TO:<postmaster>")
+        reply = await upstream.command(f"RCPT TO:<postmaster@{settings.hostname}>")
         upstream.quit()
     except RelayError as error:
         return Finding("fault", check, str(error), remedy)
-    if b" 5.7." in reply.raw or b" 4.7." in reply.raw:
+    if reply.raw[5:8] == b".7." and b"relay access denied" not in reply.raw.lower():
         return Finding("fault", check, f"{endpoint} turns this host away: {reply}", remedy)
     return Finding("ok", check, f"Postfix answers at {endpoint}")
 

@@ -60,7 +60,8 @@ class Load:
                 found[_number(file.read_bytes()), recipient] += 1
         with site.database.read() as tx:
             for copy in held.search(tx):
-                found[_number(held.content(tx, copy)), copy.recipient] += 1
+                if copy.recipient in self._recipients:
+                    found[_number(held.content(tx, copy)), copy.recipient] += 1
         promised = itertools.product(self.acknowledged, self._recipients)
         return [pair for pair in promised if not found[pair]], found.total() - len(found)
 

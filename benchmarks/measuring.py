@@ -1,0 +1,44 @@
+"""CPU time, memory, percentiles and tables."""
+
+import platform
+import re
+import resource
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+
+def family(*processes):
+    roots = [psutil.Process(process.pid) for process in processes]
+    return [member for root in roots for member in (root, *root.children(recursive=True))]
+
+
+def cpu_seconds(*processes):
+    """Of the processes and all their descendants, those that have ended included."""
+    return sum(sum(member.cpu_times()[:4]) for member in family(*processes))
+
+
+def children_cpu_seconds():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def memory(*processes):
+    """Proportional set size in MiB, which counts shared pages once."""
+    return sum(member.memory_full_info().pss for member in family(*processes)) / 2**20
+
+
+def percentiles(seconds):
+    """The median and the 99th percentile, in milliseconds."""
+    return "{:.1f} / {:.1f}".format(*np.percentile(seconds, [50, 99]) * 1000)
+
+
+def machine():
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return f"{psutil.cpu_count()} cores, {model and model[1]}, Python {platform.python_version()}"
+
+
+def table(heads, rows):
+    print("\n| " + " | ".join(heads) + " |\n|" + "---|" * len(heads))
+    for row in rows:
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
