@@ -20,7 +20,7 @@ EDITED_NAMES = {name.encode() for name in (*SPAM_FIELDS, OWN_FIELD, "authenticat
 
 _SUSPECT = re.compile(
     rb"\n(x-spam-(?:score|flag|status|level)|x-bayesmilter|authentication-results)"
-    rb"(?:[ \t]|\r?\n[ \t])*+:([^\n]*+(?:\n[ \t][^\n]*+)*+)",
+    rb"(?>[ \t]|\r?\n[ \t])*+:([^\n]*+(?>\n[ \t][^\n]*+)*+)",
     re.IGNORECASE,
 )
 _SEAL = re.compile(r"dkim=(\w+):([\w.-]*):([01]);\s+seal=([0-9a-f]{32})", re.ASCII)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 MAX_REPLY_BYTES = 64 * 1024
 CHUNK_BYTES = 256 * 1024
 
-_PATH = re.compile(r'\s*(?:<((?:"(?:[^"\\]|\\.)*+"|[^<>"])*+)>|([^\s<>]+))(?:\s+(.*))?')
+_PATH = re.compile(r'\s*(?:<((?>"(?>[^"\\]|\\.)*+"|[^<>"])*+)>|([^\s<>]+))(?:\s+(.*))?')
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _STUFFING = re.compile(rb"\n(?:(?<=\r\n)\.|\.(?=\.))")
 _REPLY_LINE = re.compile(rb"[2-5]\d\d(?:[ -]|\Z)")

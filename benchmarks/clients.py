@@ -66,7 +66,13 @@ def as_smtp_data(content):
 async def by_smtp(port, data):
     reader, writer = await asyncio.open_connection("127.0.0.1", port, local_addr=(OUTSIDE, 0))
     envelope = b"MAIL FROM:<writer@sender.test>\r\nRCPT TO:<sink@example.test>\r\nDATA\r\n"
-    for said, replies in ((b"", 1), (b"EHLO client.test\r\n", 1), (envelope, 3), (data, 1), (b"QUIT\r\n", 1)):
+    for said, replies in (
+        (b"", 1),
+        (b"EHLO client.test\r\n", 1),
+        (envelope, 3),
+        (data, 1),
+        (b"QUIT\r\n", 1),
+    ):
         writer.write(said)
         for _ in range(replies):
             while (line := await reader.readline())[3:4] == b"-":

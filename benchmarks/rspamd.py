@@ -55,12 +55,36 @@ def rspamd(dns):
         ports = {name: free_port() for name in ("controller", "milter", "redis")}
         shutil.chown(folder, "_rspamd")
         (folder / "rspamd.conf").write_text(CONFIG.format(folder=folder, dns=dns, **ports))
-        places = [f"--var={name}={folder}" for name in ("DBDIR", "RUNDIR", "LOGDIR", "LOCAL_CONFDIR")]
+        places = [
+            f"--var={name}={folder}" for name in ("DBDIR", "RUNDIR", "LOGDIR", "LOCAL_CONFDIR")
+        ]
         commands = (
-            ["redis-server", "--port", ports["redis"], "--bind", "127.0.0.1", "--save", "", "--dir", folder],
-            ["rspamd", "-f", "-u", "_rspamd", "-g", "_rspamd", "-c", folder / "rspamd.conf", *places],
+            [
+                "redis-server",
+                "--port",
+                ports["redis"],
+                "--bind",
+                "127.0.0.1",
+                "--save",
+                "",
+                "--dir",
+                folder,
+            ],
+            [
+                "rspamd",
+                "-f",
+                "-u",
+                "_rspamd",
+                "-g",
+                "_rspamd",
+                "-c",
+                folder / "rspamd.conf",
+                *places,
+            ],
         )
-        processes = [stack.enter_context(daemon(command, folder / "output")) for command in commands]
+        processes = [
+            stack.enter_context(daemon(command, folder / "output")) for command in commands
+        ]
         eventually(lambda: all(map(is_open, ports.values())), 120)
         eventually(lambda: _is_idle(processes), 300)
         yield SimpleNamespace(processes=processes, **ports)

@@ -6,10 +6,17 @@ from statistics import median
 
 import dkim
 
+from bayesmilter.wire import with_crlf
 from benchmarks import rspamd
 from benchmarks.clients import as_milter_events, as_smtp_data, by_milter, by_smtp, drive
-from benchmarks.measuring import children_cpu_seconds, cpu_seconds, machine, memory, percentiles, table
-from bayesmilter.wire import with_crlf
+from benchmarks.measuring import (
+    children_cpu_seconds,
+    cpu_seconds,
+    machine,
+    memory,
+    percentiles,
+    table,
+)
 from tests.lab.basics import free_port, open_folder
 from tests.lab.dns import DnsServer
 from tests.lab.mail import as_sent, corpus, train_on
@@ -17,13 +24,13 @@ from tests.lab.postfix import postfix
 from tests.lab.signing import Signer
 from tests.lab.site import Site
 
-ROUNDS = 1
+ROUNDS = 3
 
 
 def measure(send, port, messages, processes, clients):
     before = cpu_seconds(*processes)
     seconds, answers = drive(send, port, messages, clients)
-    time.sleep(0.5)  # The history is written behind the mail.
+    time.sleep(0.7)  # The history is written behind the mail.
     used = cpu_seconds(*processes) - before
     return len(messages) / used if processes else 0, seconds, answers
 
@@ -94,11 +101,11 @@ def main():
             )
         ],
     )
-    print(
-        f"\nrspamd learned {learned} and flagged {answered('rspamd, milter', b'X-Spam')} of {len(mail)};"
-        f" bayesmilter flagged {answered('bayesmilter, milter', b'X-Spam-Flag')}."
-        f" Of {len(signed)} signatures, {answered('bayesmilter, milter, DKIM-signed', b'dkim=pass')} passed."
-    )
+    print(f"\nrspamd took {learned} of {len(lessons)} lessons. Of {len(mail)} messages:")
+    print("rspamd flagged", answered("rspamd, milter", b"X-Spam"))
+    print("bayesmilter flagged", answered("bayesmilter, milter", b"X-Spam-Flag"))
+    passed = answered("bayesmilter, milter, DKIM-signed", b"dkim=pass")
+    print(f"{passed} of {len(signed)} signatures passed")
 
 
 if __name__ == "__main__":

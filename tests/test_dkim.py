@@ -92,7 +92,7 @@ def test_a_signature_is_still_valid_in_the_mailbox(
 ):
     port = serve(setup, policy={"action": "divert"})
     # A bare name in Cc is what Postfix would rewrite for a client that it takes as local.
-    plain = message("The oak is in stock.  \n.dot\nGrüße", "Re:\n\tdelivery", extra="Cc:  desk\n")
+    plain = message("The oak is in stock.  \n.dot\nGrüße", "Re:\n\tdelivery", extra="Cc: desk\n")
     deliver(port, signer.sign(plain), user)
     deliver(port, signer.sign(plain, style="simple"), user)
     deliver(port, signer.sign(spam(), style="simple"), other)

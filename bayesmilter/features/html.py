@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from html import unescape
-from itertools import repeat
+from itertools import islice, repeat
 
 MAX_HIDDEN_ELEMENTS = 200
 
@@ -12,12 +12,14 @@ _UNSEEN = re.compile(
     re.DOTALL | re.IGNORECASE,
 )
 _TAG = re.compile(r"<(?:/?([a-zA-Z][a-zA-Z0-9:]*+)|[!?/])[^<>]*+>")
-_HIDING = re.compile(
-    r"display\s{0,3}:\s{0,3}none|visibility\s{0,3}:\s{0,3}hidden|\shidden[\s>=]"
-    r"|opacity\s{0,3}:\s{0,3}0(?![.\d])|(font-size)\s{0,3}:\s{0,3}(?:0(?![.\d])|1p[xt])",
-    re.IGNORECASE,
-)
-_HIDING_HINTS = ("none", "hidden", "opacity", "size:0", "size: 0", "size:1p", "size: 1p")
+# Patterns that open with fixed text are found far faster than one with alternatives.
+_HIDING = [
+    re.compile(r"display\s{0,3}:\s{0,3}none"),
+    re.compile(r"visibility\s{0,3}:\s{0,3}hidden"),
+    re.compile(r"hidden(?<=\shidden)[\s>=]"),
+    re.compile(r"opacity\s{0,3}:\s{0,3}0(?![.\d])"),
+    re.compile(r"font-size\s{0,3}:\s{0,3}(?:0(?![.\d])|1p[xt])"),
+]
 _LONG_ENTITY = re.compile(r"&#(?=[0-9]{9})0*([0-9]{1,8})[0-9]*")
 _INLINE_NAMES = "a abbr b big code em font i mark s small span strike strong sub sup tt u wbr"
 _INLINE = dict.fromkeys([None, *_INLINE_NAMES.split(), *_INLINE_NAMES.upper().split()], "")
@@ -33,10 +35,8 @@ class Page:
 
 def render(html: str) -> Page:
     """Drops markup and hidden elements. An inline tag or a comment does not split a word."""
-    shown = html = _UNSEEN.sub("", html)
-    lowered = html.lower()
-    if any(hint in lowered for hint in _HIDING_HINTS):
-        shown = _without_hidden(html)
+    html = _UNSEEN.sub("", html)
+    shown = _without_hidden(html)
     pieces = _TAG.split(shown)
     names = pieces[1::2]
     pieces[1::2] = map(_INLINE.get, names, repeat("\n"))
@@ -48,19 +48,23 @@ def render(html: str) -> Page:
 
 
 def _without_hidden(html: str) -> str:
+    # This lower case keeps every character in its place.
+    lowered = html.encode("ascii", "replace").lower().decode()
+    hints = [
+        hint for each in _HIDING for hint in islice(each.finditer(lowered), MAX_HIDDEN_ELEMENTS)
+    ]
     kept: list[str] = []
     done = position = 0
-    for _ in range(MAX_HIDDEN_ELEMENTS):
-        hint = _HIDING.search(html, position)
-        if not hint:
-            break
+    for hint in sorted(hints, key=re.Match.start):
+        if hint.start() < position:
+            continue
         opening = html.rfind("<", position, hint.start())
         position = hint.end()
         tag = _TAG.match(html, opening) if opening >= 0 else None
         if not tag or not tag[1] or tag.end() < position or tag[1].lower() in _VOID:
             continue
         # Layouts zero the font size of a wrapper and set it again inside: look only up to there.
-        position = _element_end(html, tag, stop_at="font-size" if hint[1] else None)
+        position = _element_end(html, tag, stop_at="font-size" if hint[0][0] == "f" else None)
         kept.append(html[done : tag.start()])
         done = position
     return "".join(kept) + html[done:]

@@ -30,7 +30,7 @@ _MAIL_CODECS = {
 _NOT_BASE64 = re.sub(rb"[A-Za-z0-9+/=]", b"", bytes(range(256)))
 _ADDRESS = re.compile(r"<([^<>]*)>")
 _BARE_ADDRESS = re.compile(r"(?<![^\s,;:()<>\"])[^\s,;:()<>\"@]++@[^\s,;:()<>\"]++")
-_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*+"')
+_QUOTED = re.compile(r'"(?>[^"\\]|\\.)*+"')
 
 
 def decode_text(data: bytes, charset: str) -> str:

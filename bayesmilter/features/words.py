@@ -2,18 +2,21 @@
 
 import re
 import unicodedata
-from itertools import islice
 
 MAX_WORD_LENGTH = 24
 LONG_WORD = "(long)"
+STEP = 600
+"""A long text is read this many words at a time, until it has given enough."""
 
 _CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003134f"
 # Vowel signs and accents belong to a word, though `\w` leaves them out.
 _MARKS = "\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0df3"
-_LETTERS = rf"(?:[^\W_{_CJK}]|[{_MARKS}])++"
-_WORD = re.compile(rf"[{_CJK}]|[$€£¥₹₽₩]?{_LETTERS}(?:['.-]{_LETTERS})*+[!%]?")
-_ASCII_WORD = re.compile(r"[$a-z0-9](?:(?<!\$)|(?=[a-z0-9]))[a-z0-9]*+(?:['.-][a-z0-9]++)*+[!%]?")
-_PUNCTUATION = re.compile(r"([^\w\s]{1,3})[^\w\s]*+")
+_LETTERS = rf"(?>[^\W_{_CJK}]++|[{_MARKS}]++)++"
+_WORD = re.compile(rf"[{_CJK}]|[$€£¥₹₽₩]?{_LETTERS}(?>['.-]{_LETTERS})*+[!%]?")
+_ASCII_WORD = re.compile(r"[$a-z0-9](?:(?<!\$)|(?=[a-z0-9]))[a-z0-9]*+(?>['.-][a-z0-9]++)*+[!%]?")
+_PUNCTUATION = re.compile(r"([^\w\s][^\w\s]{0,2})[^\w\s]*+")
+_SIGN = r"[\0-\x08\x0e-\x1b!-/:-@\[-^`{-\x7f]"
+_ASCII_PUNCTUATION = re.compile(f"({_SIGN}{_SIGN}{{0,2}}){_SIGN}*+")
 _INVISIBLE = re.compile("[\u00ad\u034f\u200b-\u200f\u202a-\u202e\u2060-\u2064\ufeff]+")
 _SYMBOL_RUN = re.compile(r"([^\w\s]{12})[^\w\s]++")
 _SHAPES = str.maketrans(
@@ -33,31 +36,33 @@ def normalise(text: str) -> str:
 
 def words(text: str, limit: int) -> list[str]:
     """The first `limit` distinct words of normalised text, in lower case."""
-    text = text.lower()
-    found = dict.fromkeys((_ASCII_WORD if text.isascii() else _WORD).findall(text))
-    if found and max(map(len, found)) > MAX_WORD_LENGTH:
-        found = dict.fromkeys([w if len(w) <= MAX_WORD_LENGTH else LONG_WORD for w in found])
-    return list(islice(found, limit))
+    return list(dict.fromkeys(_all_words(text)))[:limit]
 
 
 def opening(text: str, limit: int) -> tuple[list[str], str]:
     """The first `limit` distinct words of a long text, and the stretch that was read for them."""
     found: dict[str, None] = {}
     read: list[str] = []
-    pieces = list(dict.fromkeys(text.split()))
-    step = limit + limit // 4
-    for start in range(0, len(pieces), step):
-        stretch = normalise(" ".join(pieces[start : start + step]))
-        read.append(stretch)
-        found.update(dict.fromkeys(words(stretch, limit)))
-        if len(found) >= limit:
-            break
-    return list(islice(found, limit)), " ".join(read)
+    while text and len(found) < limit:
+        pieces = text.split(None, STEP)
+        text = pieces.pop() if len(pieces) > STEP else ""
+        read.append(normalise(" ".join(dict.fromkeys(pieces))))
+        found |= dict.fromkeys(_all_words(read[-1]))
+    return list(found)[:limit], " ".join(read)
+
+
+def _all_words(text: str) -> list[str]:
+    text = text.lower()
+    found: list[str] = (_ASCII_WORD if text.isascii() else _WORD).findall(text)
+    if len(text) > MAX_WORD_LENGTH and len(max(found, key=len, default="")) > MAX_WORD_LENGTH:
+        return [word if len(word) <= MAX_WORD_LENGTH else LONG_WORD for word in found]
+    return found
 
 
 def punctuation(text: str, limit: int) -> list[str]:
     """The first `limit` distinct runs of punctuation, each cut to three characters."""
-    return list(islice(dict.fromkeys(_PUNCTUATION.findall(text)), limit))
+    pattern = _ASCII_PUNCTUATION if text.isascii() else _PUNCTUATION
+    return list(dict.fromkeys(pattern.findall(text)))[:limit]
 
 
 def shape(text: str) -> str:

@@ -65,6 +65,11 @@ class PacketParser:
         return packets
 
 
+def without_idle_macros(packets: list[tuple[int, bytes]]) -> list[tuple[int, bytes]]:
+    """Macros come before every packet. Only those for MAIL and the end tell us anything."""
+    return [each for each in packets if each[0] != MACROS or each[1][:1] in (b"M", b"E")]
+
+
 def packet(command: bytes, payload: bytes = b"") -> bytes:
     return _LENGTH.pack(len(payload) + 1) + command + payload
 

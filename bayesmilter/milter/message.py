@@ -38,16 +38,18 @@ class Message:
             raise codec.ProtocolError("too many recipients")
         self._recipients[as_sent] = None
 
-    def add_header(self, payload: bytes) -> None:
-        name, _, value = payload.partition(b"\0")
-        if value[-1:] != b"\0" or self._in_body:
+    def add_headers(self, payloads: list[bytes]) -> None:
+        pieces = codec.strings(b"".join(payloads))
+        if len(pieces) != 2 * len(payloads) or self._in_body:
             raise codec.ProtocolError("a malformed or misplaced header")
-        self._buffer.add(b"%b%b%b\r\n" % (name, self._colon, value[:-1].replace(b"\n", b"\r\n")))
-        name = name.lower()
-        if name in EDITED_NAMES and len(self._removals) <= MAX_REMOVALS:
-            self._counts[name] = self._counts.get(name, 0) + 1
-            if self._edits.removes(name, value[:-1]):
-                self._removals.append(codec.delete_header(name, self._counts[name]))
+        names, values = pieces[::2], pieces[1::2]
+        fields = b"\n".join(map(self._colon.join, zip(names, values, strict=True))) + b"\n"
+        self._buffer.add(fields.replace(b"\n", b"\r\n"))
+        for name, value in zip(map(bytes.lower, names), values, strict=True):
+            if name in EDITED_NAMES and len(self._removals) <= MAX_REMOVALS:
+                self._counts[name] = self._counts.get(name, 0) + 1
+                if self._edits.removes(name, value):
+                    self._removals.append(codec.delete_header(name, self._counts[name]))
 
     def add_body(self, chunk: bytes) -> None:
         if not self._in_body:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import socket
 from collections import deque
 from dataclasses import replace
 from typing import Any
@@ -25,7 +26,7 @@ class Session(asyncio.Protocol):
         self._loop = asyncio.get_running_loop()
         self._transport: asyncio.Transport
         self._timer: asyncio.TimerHandle | None = None
-        self._heard = True
+        self._heard = self._answered = True
         self._parser = codec.PacketParser()
         self._packets: deque[tuple[int, bytes]] = deque()
         self._flags: int | None = None
@@ -67,44 +68,60 @@ class Session(asyncio.Protocol):
         self._transport.resume_reading()
 
     def data_received(self, data: bytes) -> None:
-        self._heard = True
+        self._heard, self._answered = True, False
         try:
-            self._packets.extend(self._parser.feed(data))
+            self._packets.extend(codec.without_idle_macros(self._parser.feed(data)))
             if self._screening:
                 self._transport.pause_reading()
             while self._packets and not self._screening:
-                self._handle(*self._packets.popleft())
+                self._handle_next()
         except ProtocolError as error:
             log.warning("closed a milter connection that sent %s", error)
             self._packets.clear()
             self._transport.abort()
+        if not (self._answered or self._screening or self._transport.is_closing()):
+            self._acknowledge()
 
-    def _handle(self, command: int, payload: bytes) -> None:
+    def _acknowledge(self) -> None:
+        """Postfix holds its next packet until TCP acknowledges this one, which would take 40 ms."""
+        connection = self._transport.get_extra_info("socket")
+        if connection.family != socket.AF_UNIX and hasattr(socket, "TCP_QUICKACK"):
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+
+    def _answer(self, packets: bytes) -> None:
+        self._answered = True
+        self._transport.write(packets)
+
+    def _handle_next(self) -> None:
+        packets, count = self._packets, 1
+        command, payload = packets.popleft()
         if command == codec.NEGOTIATE:
             self._flags, answer = codec.negotiate(payload)
-            return self._transport.write(answer)
-        if self._flags is None:
+            self._answer(answer)
+        elif self._flags is None:
             raise ProtocolError("a command before the negotiation")
-        if command == codec.HEADER:
-            self._current().add_header(payload)
-        elif command == codec.BODY:
-            self._current().add_body(payload)
-        elif command == codec.END:
-            self._current().add_body(payload)
-            self._screening = self._loop.create_task(self._screen(self._current()))
+        elif command == codec.HEADER:
+            fields = [payload]
+            while packets and packets[0][0] == codec.HEADER:
+                fields.append(packets.popleft()[1])
+            self._current().add_headers(fields)
+            count = len(fields)
         else:
-            self._handle_envelope(command, payload, self._flags)
-        if command in codec.NO_REPLY and not self._flags & codec.NO_REPLY[command]:
-            self._transport.write(codec.CONTINUE)
-        return None
+            self._handle(command, payload, self._flags)
+        if command in codec.NO_REPLY and not (self._flags or 0) & codec.NO_REPLY[command]:
+            self._answer(codec.CONTINUE * count)
 
-    def _handle_envelope(self, command: int, payload: bytes, flags: int) -> None:
+    def _handle(self, command: int, payload: bytes, flags: int) -> None:
         match command:
+            case codec.BODY:
+                self._current().add_body(payload)
+            case codec.END:
+                self._current().add_body(payload)
+                self._screening = self._loop.create_task(self._screen(self._current()))
             case codec.MACROS:
                 values = codec.macros(payload)
                 self._queue_id = values.get(b"i") or self._queue_id
-                if payload[:1] == b"M":
-                    self._login = values.get(b"auth_authen", b"")
+                self._login = values.get(b"auth_authen", b"")
             case codec.CONNECT:
                 self._client = Client(codec.client_address(payload))
             case codec.HELO:

@@ -44,7 +44,8 @@ class Leg:
                         (await self._greet(ASKING_SECONDS)).quit()
                     shared.offers_expire = max(shared.offers_expire, time.monotonic() + 1)
         # A sender bounces mail that needs a missing extension, so in doubt all are offered.
-        return dict.fromkeys(PASSED_ON, "") if shared.offers is None else shared.offers
+        offered = dict.fromkeys(PASSED_ON, "") if shared.offers is None else shared.offers
+        return {name: offered[name] for name in PASSED_ON if name in offered}
 
     async def mail(self, envelope: Envelope) -> Reply:
         if self._in_transaction and self._upstream and self._upstream.usable:
@@ -85,20 +86,24 @@ class Leg:
             self._upstream.require(reply, 250, "a recipient, the second time")
         return self._upstream
 
-    async def _greet(self, seconds: float) -> Upstream:
+    async def _greet(self, seconds: float, known: dict[str, str] | None = None) -> Upstream:
         shared = self._shared
         hostname = shared.front_end.screener.settings.hostname
-        upstream = await greet(shared.settings, self._peer, hostname, seconds)
-        offered = upstream.extensions
-        shared.offers = {name: offered[name] for name in PASSED_ON if name in offered}
-        shared.offers_expire = time.monotonic() + OFFERS_SECONDS
+        upstream = await greet(shared.settings, self._peer, hostname, seconds, known)
+        if known is None:
+            shared.offers = upstream.extensions
+            shared.offers_expire = time.monotonic() + OFFERS_SECONDS
         return upstream
 
     async def _connect(self) -> Upstream:
-        settings, names = self._shared.settings, ("", "")
+        settings, names, known = self._shared.settings, ("", ""), None
         if settings.mode == "front" and settings.identity == "xclient":
             names = await self._shared.resolver.client_names(self._peer.address)
-        upstream = await self._greet(settings.upstream_seconds)
+            # This saves a round trip and risks nothing: XCLIENT still has to be accepted.
+            offers = self._shared.offers or {}
+            if "XCLIENT" in offers and time.monotonic() < self._shared.offers_expire:
+                known = offers
+        upstream = await self._greet(settings.upstream_seconds, known)
         if settings.mode == "front":
             await introduce(upstream, settings, self._peer, names)
         return upstream

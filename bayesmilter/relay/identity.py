@@ -23,15 +23,20 @@ class Peer:
     greeting: str = ""
 
 
-async def greet(settings: Proxy, peer: Peer, hostname: str, seconds: float) -> Upstream:
-    """Connects and says EHLO in our own name."""
+async def greet(
+    settings: Proxy, peer: Peer, hostname: str, seconds: float, known: dict[str, str] | None = None
+) -> Upstream:
+    """Connects, and asks by EHLO what Postfix offers unless that is `known` already."""
     preamble = ""
     if settings.mode == "front" and settings.identity == "proxy":
         family = "TCP6" if ":" in peer.address else "TCP4"
         ends = f"{peer.address} {peer.local_address} {peer.port} {peer.local_port}"
         preamble = f"PROXY {family} {ends}\r\n"
     upstream = await Upstream.connect(settings.upstream, seconds, preamble.encode())
-    await upstream.ehlo(hostname)
+    if known is None:
+        await upstream.ehlo(hostname)
+    else:
+        upstream.extensions = known
     return upstream
 
 

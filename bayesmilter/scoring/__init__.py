@@ -1,7 +1,15 @@
 """The five rules, and the model that they score from and learn into."""
 
-from bayesmilter.scoring.clues import clues, strongest_clues
+from bayesmilter.scoring.clues import clues, pack_strongest, unpack_strongest
 from bayesmilter.scoring.model import FITTED_RULES, Example, Model
 from bayesmilter.scoring.table import TokenTable
 
-__all__ = ["FITTED_RULES", "Example", "Model", "TokenTable", "clues", "strongest_clues"]
+__all__ = [
+    "FITTED_RULES",
+    "Example",
+    "Model",
+    "TokenTable",
+    "clues",
+    "pack_strongest",
+    "unpack_strongest",
+]

@@ -2,24 +2,39 @@
 
 import numpy as np
 
-from bayesmilter.types import Clue, Features, Floats, Ints, Score
+from bayesmilter.types import Clue, Features, Score
+
+EACH_WAY = 10
+
+_NUMBER = np.dtype("<f4")
 
 
 def clues(features: Features, score: Score) -> list[Clue]:
     """Every token, the most spam-like first."""
-    return _clues(features, score, (-score.evidence).argsort(kind="stable"), score.evidence)
+    ham, spam, _ = score.rows.T.tolist()
+    found = map(Clue, features.texts(), ham, spam, score.evidence.tolist())
+    return sorted(found, key=lambda clue: -clue.evidence)
 
 
-def strongest_clues(features: Features, score: Score, each_way: int = 10) -> list[Clue]:
-    evidence = score.evidence.round(3)
-    order = evidence.argsort()[::-1]
-    if len(order) > 2 * each_way:
-        order = np.concatenate([order[:each_way], order[-each_way:]])
-    return [clue for clue in _clues(features, score, order, evidence) if clue.evidence]
+def pack_strongest(features: Features, score: Score) -> bytes:
+    """The strongest clues each way. Every scan stores these and few are read, so this is cheap.
 
-
-def _clues(features: Features, score: Score, chosen: Ints, evidence: Floats) -> list[Clue]:
+    The format is a count, then that many ham counts, spam counts and shares, then the texts.
+    """
+    chosen = score.evidence.argsort()
+    if len(chosen) > 2 * EACH_WAY:
+        chosen = np.concatenate([chosen[:EACH_WAY], chosen[-EACH_WAY:]])
+    numbers = np.empty((3, len(chosen)), _NUMBER)
+    numbers[:2], numbers[2] = score.rows[chosen, :2].T, score.evidence.take(chosen)
     texts = features.texts()
-    ham, spam, _ = score.rows[chosen].T.tolist()
-    names = [texts[number] for number in chosen.tolist()]
-    return list(map(Clue, names, ham, spam, evidence[chosen].tolist()))
+    names = "\n".join([texts[number] for number in chosen.tolist()])
+    return bytes([len(chosen)]) + numbers.tobytes() + names.encode("utf-8", "replace")
+
+
+def unpack_strongest(packed: bytes) -> list[Clue]:
+    """The most spam-like first."""
+    count = packed[0] if packed else 0
+    ham, spam, shares = np.frombuffer(packed[1:], _NUMBER, 3 * count).reshape(3, count).tolist()
+    texts = packed[1 + 12 * count :].decode().split("\n")
+    found = map(Clue, texts, map(int, ham), map(int, spam), [round(share, 3) for share in shares])
+    return [clue for clue in found if clue.evidence][::-1]

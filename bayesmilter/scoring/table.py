@@ -14,6 +14,7 @@ from bayesmilter.types import Ints
 
 _KEY = 0
 _ROW = slice(1, 4)
+_STEPS = np.arange(1, 6)
 
 
 class TokenTable:
@@ -29,7 +30,7 @@ class TokenTable:
     def rows(self, keys: Ints) -> Ints:
         """A (ham, spam, weight) row for each key."""
         index, entries = self._arrays
-        return self._find(index, entries, keys)[1][:, _ROW]
+        return entries.take(self._find(index, entries, keys), axis=0)[:, _ROW]
 
     def put(self, keys: Ints, rows: Ints) -> None:
         """Sets the rows of distinct keys."""
@@ -43,7 +44,7 @@ class TokenTable:
 
     def lacks(self, keys: Ints) -> NDArray[np.bool_]:
         """For each key, whether it has never been put or added to."""
-        return np.logical_not(self._find(*self._arrays, keys)[0])
+        return np.logical_not(self._find(*self._arrays, keys))
 
     def entries(self) -> Ints:
         """A (key, ham, spam, weight) row for every key, those that are back at zero included."""
@@ -57,27 +58,23 @@ class TokenTable:
         shift = np.uint64(65 - len(index).bit_length())
         return ((keys.view(np.uint64) * self._multiplier) >> shift).view(np.int64)
 
-    def _find(
-        self, index: NDArray[np.int32], entries: Ints, keys: Ints
-    ) -> tuple[NDArray[np.int32], Ints]:
+    def _find(self, index: NDArray[np.int32], entries: Ints, keys: Ints) -> NDArray[np.int32]:
         slots = self._slots(index, keys)
         numbers = index.take(slots)
-        found = entries.take(numbers, axis=0)
-        astray = ((found[:, _KEY] != keys) & (numbers != 0)).nonzero()[0]
-        step = 1
+        astray = ((entries.take(numbers, axis=0)[:, _KEY] != keys) & (numbers != 0)).nonzero()[0]
+        steps = _STEPS
         while len(astray):
             # Most keys are settled by now. Try the next few slots of the others in one go.
-            ahead = index.take(slots[astray, None] + np.arange(step, step + 8), mode="wrap")
-            ends = (ahead == 0) | (entries[ahead, _KEY] == keys[astray, None])
-            at = np.arange(len(astray)), ends.argmax(axis=1)
-            numbers[astray] = ahead[at]
-            found[astray] = entries.take(ahead[at], axis=0)
-            astray = astray[~ends[at]]
-            step += 8
-        return numbers, found
+            ahead = index.take(slots.take(astray)[:, None] + steps, mode="wrap")
+            theirs = entries.reshape(-1).take(ahead.astype(np.int64) * 4)
+            ends = (theirs == keys.take(astray)[:, None]) | (ahead == 0)
+            chosen = ends.argmax(axis=1) + np.arange(0, ends.size, len(steps))
+            numbers[astray] = ahead.take(chosen)
+            astray, steps = astray[~ends.take(chosen)], steps + len(steps)
+        return numbers
 
     def _claim(self, keys: Ints) -> NDArray[np.int32]:
-        numbers = self._find(*self._arrays, keys)[0]
+        numbers = self._find(*self._arrays, keys)
         new = (numbers == 0).nonzero()[0]
         if len(new):
             start, end = self._used, self._used + len(new)

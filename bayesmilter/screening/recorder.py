@@ -8,7 +8,7 @@ from bayesmilter.errors import StoreError
 from bayesmilter.metrics import Metrics
 from bayesmilter.store import Database, history, pending
 
-FLUSH_SECONDS = 0.25
+FLUSH_SECONDS = 0.5
 MAX_WAITING = 10_000
 MAX_BATCH = 1000
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from bayesmilter.config.settings import Users
-from bayesmilter.scoring import strongest_clues
+from bayesmilter.scoring import pack_strongest
 from bayesmilter.screening.assess import Assessment
 from bayesmilter.store.columns import new_id
 from bayesmilter.store.history import Scan
@@ -48,5 +48,5 @@ class Screened:
             subject=summary.subject,
             recipients=mail.recipients,
             users=tuple(map(users.canonical, mail.recipients)),
-            clues=strongest_clues(found.reading.features, found.score) if found else [],
+            evidence=pack_strongest(found.reading.features, found.score) if found else b"",
         )

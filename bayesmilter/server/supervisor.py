@@ -148,6 +148,7 @@ def _work(
             loop.add_reader(lifeline, orphaned, lifeline)
         async with worker.running():
             gc.freeze()
+            gc.set_threshold(20_000)
             log.info("worker %d is ready", number)
             await stop.wait()
 

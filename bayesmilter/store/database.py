@@ -24,7 +24,12 @@ _DRIVERS = {
     "mysql": "mariadb+pymysql",
 }
 _CONNECT: dict[str, dict[str, Any]] = {
-    "sqlite": {"timeout": LOCK_SECONDS, "isolation_level": None, "check_same_thread": False},
+    "sqlite": {
+        "timeout": LOCK_SECONDS,
+        "isolation_level": None,
+        "check_same_thread": False,
+        "cached_statements": 32,
+    },
     "postgresql": {
         "connect_timeout": 5,
         "keepalives_idle": 10,

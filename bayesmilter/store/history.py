@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, func, or_, select
 
+from bayesmilter.scoring import unpack_strongest
 from bayesmilter.store.columns import id_at, matching, searchable, storable, time_of
 from bayesmilter.store.database import Transaction
 from bayesmilter.store.schema import history, tallies
@@ -36,7 +37,11 @@ class Scan(NamedTuple):
     subject: str
     recipients: tuple[str, ...]
     users: tuple[str, ...]
-    clues: list[Clue]
+    evidence: bytes
+
+    @property
+    def clues(self) -> list[Clue]:
+        return unpack_strongest(self.evidence)
 
     @property
     def at(self) -> float:
@@ -58,7 +63,7 @@ def _row(s: Scan) -> tuple[object, ...]:
         storable(s.subject, 300),
         json.dumps([s.recipients, s.users]),
         searchable(*names, *dict.fromkeys(s.recipients + s.users)),
-        json.dumps(s.clues, separators=(",", ":")),
+        s.evidence,
     )
 
 
@@ -110,8 +115,7 @@ def _scans(tx: Transaction, condition: ColumnElement[bool], limit: int | None) -
     scans = []
     for row in tx.execute(query):
         recipients, users = map(tuple, json.loads(row.recipients))
-        clues = [Clue(*clue) for clue in json.loads(row.evidence)]
-        scans.append(Scan._make((*row[:14], recipients, users, clues)))
+        scans.append(Scan._make((*row[:14], recipients, users, row.evidence)))
     return scans
 
 
@@ -129,7 +133,7 @@ def erase(tx: Transaction, user: str) -> int:
             ]
             if others and not sent:
                 recipients, users = zip(*others, strict=True)
-                clues = [clue for clue in scan.clues if not clue.text.startswith(("to:", "cc:"))]
-                kept = scan._replace(recipients=recipients, users=users, clues=clues)
+                # Their name may be among the evidence too.
+                kept = scan._replace(recipients=recipients, users=users, evidence=b"")
                 insert_rows(tx, history, [_row(kept)])
     return touched

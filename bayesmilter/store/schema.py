@@ -97,7 +97,8 @@ history = _table(
     *_plain(NAME, "client sender author"),
     *_plain(ID, "identity"),
     *_plain(Text(), "subject"),
-    *_plain(LONG_TEXT, "recipients search evidence"),
+    *_plain(LONG_TEXT, "recipients search"),
+    *_plain(BLOB, "evidence"),
 )
 
 tallies = _table(

@@ -1,10 +1,12 @@
 """The statements that the three databases spell differently."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 from sqlalchemy import Table
 
+from bayesmilter.store.columns import batches
 from bayesmilter.store.database import Transaction
 
 
@@ -42,6 +44,12 @@ def insert_rows(
         arrays = ", ".join(f"%s::{kind}[]" for kind in kinds)
         columns = tuple(map(list, zip(*rows, strict=True)))
         tx.exec_driver_sql(f"{head} SELECT * FROM unnest({arrays}) {tail}", columns)
-    else:
-        marks = ", ".join(["%s" if mariadb else "?"] * len(table.columns))
+    elif mariadb:
+        marks = ", ".join(["%s"] * len(table.columns))
         tx.exec_driver_sql(f"{head} VALUES ({marks}) {tail}", list(rows))
+    else:
+        # Row by row, a busy event loop would make this thread wait for the interpreter each time.
+        marks = f"({','.join('?' * len(table.columns))})"
+        for batch in batches(rows, 250):
+            values = tuple(chain.from_iterable(batch))
+            tx.exec_driver_sql(f"{head} VALUES {','.join([marks] * len(batch))} {tail}", values)

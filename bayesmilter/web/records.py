@@ -7,7 +7,7 @@ from starlette.responses import Response
 from bayesmilter.mailboxes.files import NotMailError, as_message
 from bayesmilter.metrics import VERDICTS
 from bayesmilter.policy import REASONS, probability
-from bayesmilter.scoring import strongest_clues
+from bayesmilter.scoring import pack_strongest, unpack_strongest
 from bayesmilter.screening import assess_stored
 from bayesmilter.store import audit, held, history
 from bayesmilter.web.visit import PAGE_SIZE, Visit
@@ -52,7 +52,7 @@ def check(visit: Visit) -> Response:
     except NotMailError as error:
         return visit.page("check", 422, result=None, notices=[("bad", f"{error}.")])
     [(_, result)] = assess_stored(visit.site.database, visit.site.settings, [("", content)])
-    clues = strongest_clues(result.reading.features, result.score)
+    clues = unpack_strongest(pack_strongest(result.reading.features, result.score))
     decision = result.decision
     return visit.page(
         "check", result=result, clues=clues, **explained(decision.reason, decision.log_odds)

@@ -129,7 +129,7 @@ def upgrade() -> None:
         subject="text",
         recipients="long_text",
         search="long_text",
-        evidence="long_text",
+        evidence="blob",
     )
     _create("tallies", 3, hour="integer", verdict="word", points="integer", messages="wide")
     _create(
