@@ -13,6 +13,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from bayesmilter.config.settings import Classifier
 from bayesmilter.evaluation.synthetic import risks
 from bayesmilter.scoring import Model, TokenTable, gaussian
+from bayesmilter.scoring.weighted import _trusted_share
 from bayesmilter.types import Features
 
 
@@ -57,11 +58,12 @@ def test_weighted():
     model = taught("weighted", [((1,), "spam"), ((2,), "ham")])
     x = log(1.5 / 0.5) / sqrt(2 * (1 + 2))
     before = -0.5 + 1.7 * x
-    assert model.score(words(1)).log_odds == approx(before)
+    assert model.score(words(1)).log_odds == approx(before * (0.55 + 0.2 * before / 4))
     weight = x * (5 - before) / (x * x + 0.5)
     assert model.learn(words(1), "spam").tolist() == [round(weight * 1e6)]
     # Both spam hold the token, and their count is scaled to the one ham: the ratio stays.
-    assert model.score(words(1)).log_odds == approx(-0.5 + (1.7 + weight) * x, abs=1e-5)
+    after = -0.5 + (1.7 + weight) * x
+    assert model.score(words(1)).log_odds == approx(after * (0.55 + 0.2 * after / 4), abs=1e-5)
 
 
 def test_weighted_learns_nothing_from_what_it_is_sure_of():
@@ -77,8 +79,13 @@ def test_weighted_lets_the_worst_passage_speak():
     x = 1.7 * log(3) / sqrt(2 * 282)
     stress = 0.25 + 0.75 * sqrt(282 / 72)
     assert model.score(words(*padding, *pitch)).log_odds == approx(
-        -0.5 + x * (70 * stress - 210 * 0.25)
+        0.95 * (-0.5 + x * (70 * stress - 210 * 0.25))
     )
+
+
+@given(st.floats(-50, 50), st.floats(0.001, 10))
+def test_calibration_keeps_the_ranking(margin, more):
+    assert _trusted_share(margin) * margin < _trusted_share(margin + more) * (margin + more)
 
 
 def test_tree():

@@ -14,7 +14,7 @@ from bayesmilter.store import Database, pending
 from bayesmilter.store.history import Scan
 from bayesmilter.types import Label, Reading, Report
 
-SURELY_HAM = -1.0
+SURELY_HAM = -0.5
 SURELY_SPAM = math.log(1000)
 BATCH = 500
 

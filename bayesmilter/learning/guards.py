@@ -8,7 +8,7 @@ from bayesmilter.store.reports import Vote
 DAY = 86400
 BULK_SECONDS = 600
 """Reports this close together are one move, though they may arrive in several passes."""
-SURPRISE_LOG_ODDS = -5.0
+SURPRISE_LOG_ODDS = -2.75
 """Spam that gets through scores near the middle. A report of mail below this is a surprise."""
 SURPRISES_ALLOWED = 10
 SURPRISE_SECONDS = 30 * DAY

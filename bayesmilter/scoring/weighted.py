@@ -1,6 +1,6 @@
 """Naive Bayes with a learned multiplier for each token. `docs/accuracy.md` has the mathematics.
 
-A stored model depends on every constant here: changing one needs a rebuild from the ledger.
+A stored model depends on every constant here but the calibration: changing one needs a rebuild.
 """
 
 import numpy as np
@@ -21,6 +21,9 @@ SETTLED = {"ham": 18.0, "spam": 16.0}
 LARGEST_STEP = 8.0
 DAMPING = 0.5
 
+CALIBRATION = ((0.0, 4.0, 7.3), (0.55, 0.75, 0.95))
+"""Margins overstate the odds. At these margins, and in between, these shares of them are kept."""
+
 PASSAGE_WORDS = 70
 PASSAGE_SHARE = 0.75
 
@@ -28,7 +31,9 @@ PASSAGE_SHARE = 0.75
 def score(features: Features, rows: Ints, totals: Totals) -> tuple[float, Floats]:
     multipliers = rows[:, 2] / UNIT + BASE
     evidence = _inputs(features, rows, totals, multipliers) * multipliers
-    return BIAS + float(evidence.sum()), evidence
+    margin = BIAS + float(evidence.sum())
+    share = _trusted_share(margin)
+    return share * margin, share * evidence
 
 
 def lesson(features: Features, rows: Ints, totals: Totals, label: Label) -> Ints | None:
@@ -42,6 +47,11 @@ def lesson(features: Features, rows: Ints, totals: Totals, label: Label) -> Ints
     step = min(max(TARGET[label] - margin, 0), LARGEST_STEP) / ((inputs**2).sum() + DAMPING)
     deltas: Ints = np.rint(inputs * (sign * step * UNIT)).astype(np.int64)
     return deltas
+
+
+def _trusted_share(margin: float) -> float:
+    """It never falls as the margin grows, so the order of messages stays the same."""
+    return float(np.interp(margin, *CALIBRATION))
 
 
 def _inputs(features: Features, rows: Ints, totals: Totals, multipliers: Floats) -> Floats:

@@ -1,0 +1,78 @@
+"""The console's pages with 100,000 held messages, and as many in the history."""
+
+import re
+import secrets
+import time
+from contextlib import ExitStack, closing
+from statistics import median
+
+import httpx
+
+from bayesmilter.screening import Screened, assess_stored
+from bayesmilter.store import held, history
+from bayesmilter.store.columns import id_at
+from bayesmilter.types import Decision, Mail
+from bayesmilter.web.passwords import hash_password
+from benchmarks.measuring import machine, table
+from tests.lab.basics import free_port, open_folder
+from tests.lab.databases import MariaDB, PostgreSQL
+from tests.lab.mail import as_sent, corpus, train
+from tests.lab.site import Site
+
+HELD = 100_000
+PAGES = {
+    "Overview": "/",
+    "Junk queue": "/junk",
+    "Junk queue, a common word": "/junk?q=free",
+    "Junk queue, one recipient": "/junk?q=user123@example.test",
+    "Junk queue, no match": "/junk?q=nothing-has-this",
+    "History": "/history",
+    "History, no match": "/history?q=nothing-has-this",
+}
+
+
+def fill(site):
+    """The corpus's senders, subjects and evidence. No list reads a body, so those are short."""
+    spam = [(path, as_sent(path)) for label, path in corpus() if label == "spam"]
+    found = [each for _, each in assess_stored(site.database, site.settings, spam)]
+    decision, began = Decision("spam", "score", "divert", 9.0, 11.0), time.time() - 20 * 86400
+    for start in range(0, HELD, 1000):
+        with site.database.write() as tx:
+            scans = []
+            for number in range(start, start + 1000):
+                each, user = found[number % len(found)], f"user{number % 500}@example.test"
+                summary, scan_id = (
+                    each.reading.summary,
+                    id_at(began + 17 * number) + secrets.token_hex(10),
+                )
+                held.add(tx, scan_id, b"x" * 500, summary.author, {user: user}, summary, decision)
+                screened = Screened(Mail(b"", summary.author, (user,)), decision, scan_id, each)
+                scans.append(screened.record("", "divert", site.settings.users))
+            history.add(tx, scans)
+
+
+def times(server_kind):
+    with ExitStack() as stack:
+        address = f"127.0.0.1:{free_port()}"
+        web = {"listen": address, "password_hash": hash_password("benchmark")}
+        site = Site(stack.enter_context(open_folder()), web=web)
+        if server_kind:
+            server = stack.enter_context(server_kind(stack.enter_context(open_folder())))
+            site.set(database={"url": server.new_database()})
+        fill(train(stack.enter_context(closing(site))))
+        site.start()
+        client = stack.enter_context(httpx.Client(base_url=f"http://{address}", trust_env=False))
+        token = re.search(r'name="csrf" value="(.*?)"', client.get("/login").text)[1]
+        client.post("/login", data={"csrf": token, "password": "benchmark"})
+        return [
+            median(client.get(path).raise_for_status().elapsed.total_seconds() for _ in range(9))
+            for path in PAGES.values()
+        ]
+
+
+if __name__ == "__main__":
+    print(machine())
+    columns = [
+        [f"{seconds * 1000:.0f}" for seconds in times(kind)] for kind in (None, PostgreSQL, MariaDB)
+    ]
+    table(["Median, ms", "SQLite", "PostgreSQL", "MariaDB"], zip(PAGES, *columns, strict=True))
