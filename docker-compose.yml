@@ -15,12 +15,12 @@ services:
     security_opt: ["no-new-privileges:true"]
     volumes: ["./deploy/compose/bayesmilter.toml:/etc/bayesmilter/bayesmilter.toml:ro"]
     secrets: [database_password, master_password, addresses, tls_certificate, console_hash]
-    ports: ["127.0.0.1:10080:10080"]
+    ports: ["127.0.0.1:10081:10081"]
     depends_on:
       db: {condition: service_healthy}
       dovecot: {condition: service_healthy}
     healthcheck:
-      test: [CMD, python, -c, "import urllib.request as u; u.urlopen('http://127.0.0.1:10080/healthz')"]
+      test: [CMD, python, -c, "import urllib.request as u; u.urlopen('http://127.0.0.1:10081/healthz')"]
       interval: 10s
       start_period: 30s
 

@@ -143,7 +143,7 @@ class Decision:
 
 @dataclass(frozen=True, slots=True)
 class Report:
-    """Somebody's word on what a message is. `user` is empty for the admin and the filter."""
+    """Somebody's word on what a message is. `user` made the report, or the mail was theirs."""
 
     reading: Reading
     label: Label

@@ -73,7 +73,7 @@ def test_the_compose_site_works_natively(new_site, postgresql):
                 "25 inet n - n - - smtpd\n  -o": f"127.0.0.1:{smtp} inet n - n - - smtpd\n  -o",
             },
             **dict.fromkeys(["bayesmilter:10027", "0.0.0.0:10027"], f"127.0.0.1:{milter}"),
-            **{"postfix:10028": f"127.0.0.1:{release}", "0.0.0.0:10080": f"127.0.0.1:{web}"},
+            **{"postfix:10028": f"127.0.0.1:{release}", "0.0.0.0:10081": f"127.0.0.1:{web}"},
             **{"[dovecot]:24\n": f"[127.0.0.1]:{lmtp}\n", "port = 24\n": f"port = {lmtp}\n"},
             **{'"dovecot"': '"127.0.0.1"', "port = 993\n": f"port = {imaps}\n"},
             **{"listen = *": "listen = 127.0.0.1", "/dev/stdout": folder / "postfix.log"},

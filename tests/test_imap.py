@@ -305,8 +305,21 @@ def test_self_training_waits_and_needs_a_watched_recipient(serve, ann, site, dov
     ]
     assert all(vote.at > started + 4 for vote in lessons() if vote.source == "self")
     ann.move("Junk", "INBOX")
-    eventually(ann.said)
+    eventually(lambda: ("imap", "ham") in ann.said())
     assert [site.json("status")[label] for label in ("ham", "spam")] == [222, 221]
+
+
+def test_released_mail_is_not_self_trained_as_spam(serve, ann, site, postfix):
+    port = serve(policy={"action": "divert"}, learning={"grace_hours": 1 / 3600})
+    deliver(port, spam(), ann.name)
+    assert eventually(ann.said) == [("self", "spam")]
+    site.stop()
+    deliver(serve(learning={"grace_hours": 1}), spam(), ann.name)
+    site.stop()
+    site.run("junk", "release", *[copy["id"] for copy in site.lines("junk", "list")])
+    assert ann.said() == []
+    with site.database.read() as tx:
+        assert tx.exec_driver_sql("SELECT count(*) FROM pending").scalar() == 0
 
 
 def test_personal_verdicts(serve, ann, site, signer, dovecot, other):

@@ -102,10 +102,6 @@ def evaluate(
     results = list(replay(ordered, settings, Feedback(feedback, bootstrap, delay, reported, wrong)))
     figures = measure(results, warm_up, settings.classifier.cost_ratio, budget / 100)
     title = f"The {settings.classifier.rule} rule with {feedback} feedback"
-    if as_json:
-        say_json({"rule": settings.classifier.rule, "feedback": feedback, **asdict(figures)})
-    else:
-        _show(title, figures)
     if scores:
         rows = [
             f"{_cell(r.sample.name)}\t{r.sample.label}\t{r.log_odds!r}\t{r.verdict}\n"
@@ -116,6 +112,10 @@ def evaluate(
         from bayesmilter.evaluation.report import page
 
         _write_private(report, page(results, figures, title))
+    if as_json:
+        say_json({"rule": settings.classifier.rule, "feedback": feedback, **asdict(figures)})
+    else:
+        _show(title, figures)
     return None
 
 

@@ -1,6 +1,5 @@
 """`classify`, `explain` and `status`."""
 
-import os
 import time
 from dataclasses import asdict
 from pathlib import Path
@@ -10,6 +9,7 @@ import typer
 
 from bayesmilter.cli.context import Json, open_site
 from bayesmilter.cli.output import Skips, say, say_json, table
+from bayesmilter.cli.sources import is_path
 from bayesmilter.errors import BayesmilterError
 from bayesmilter.printable import ago, local_time
 
@@ -53,7 +53,7 @@ def explain(
     from bayesmilter.policy import REASONS
 
     database, settings = open_site(context)
-    if path_or_id == "-" or os.path.exists(path_or_id):
+    if is_path(path_or_id):
         found = _explain_file(database, settings, Path(path_or_id))
     else:
         found = _explain_scan(database, settings, path_or_id)

@@ -1,5 +1,6 @@
 """The options that name labelled mail."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,6 +22,11 @@ Limit = Annotated[
     int, typer.Option(min=1, help="With --imap: the most ham, and spam, to take from an account.")
 ]
 DEFAULT_LIMIT = 2000
+
+
+def is_path(name: str) -> bool:
+    """As opposed to a scan id, a queue id or a Message-ID."""
+    return name == "-" or os.path.exists(name)
 
 
 def labelled(

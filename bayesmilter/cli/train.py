@@ -1,6 +1,5 @@
 """`train` and `undo`."""
 
-import os
 import re
 import time
 from datetime import datetime
@@ -115,6 +114,8 @@ def undo(
             votes = reports.find(tx, selection)
     else:
         votes = upkeep.undo(database, settings, selection)
+    if names and not votes and not any(map(sources.is_path, names)):
+        raise BayesmilterError(f"{names[0]} is not a file, nor the id of a message that was taught")
     if as_json:
         say_json({"reports": len(votes), "dry_run": dry_run})
     else:
@@ -159,7 +160,7 @@ def _identities(database: "Database", names: list[str]) -> list[str]:
 
     found, skipped = [], Skips()
     for name in names:
-        if name == "-" or os.path.exists(name):
+        if sources.is_path(name):
             with Finder(skipped) as finder:
                 mail = contents(finder.find([Path(name)]), skipped)
                 found += [summarise(parse(content)).identity for _, content in mail]

@@ -24,6 +24,8 @@ from bayesmilter.config.values import (
 from bayesmilter.types import Rule
 
 MEGABYTE = 1024 * 1024
+BLOCKED_BY_BROWSERS = 10080
+"""Good for Prometheus and a reverse proxy, but on the Fetch standard's list of bad ports."""
 Count = Annotated[int, Field(gt=0)]
 Span = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
@@ -217,7 +219,10 @@ class Imap(Table):
 
 
 class Web(Table):
-    listen: Address = Endpoint("127.0.0.1", 10080)
+    listen: Annotated[Many[Address], Field(min_length=1)] = (
+        Endpoint("127.0.0.1", BLOCKED_BY_BROWSERS),
+        Endpoint("127.0.0.1", 10081),
+    )
     password_hash: SecretStr | None = None
     password_hash_file: File | None = None
 

@@ -45,7 +45,7 @@ def _listener(port: int) -> socket.socket:
 
 class _Tour:
     def __init__(self, folder: str) -> None:
-        self._sockets = Sockets([_listener(10025)], [], [_listener(10080)])
+        self._sockets = Sockets([_listener(10025)], [], [_listener(10081)])
         self._mailbox, self._mailbox_socket = Mailbox(), _listener(0)
         self._proxy, self._password = address_of(self._sockets.proxy[0]), secrets.token_hex(6)
         mailbox = address_of(self._mailbox_socket)

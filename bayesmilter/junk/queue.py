@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from bayesmilter import headers, relay
 from bayesmilter.config import Settings
 from bayesmilter.errors import BayesmilterError, RelayError
-from bayesmilter.learning import learn, read_stored
+from bayesmilter.learning import read_stored, teaching
+from bayesmilter.learning.automatic import doubt
 from bayesmilter.message import parse
 from bayesmilter.store import Database, Transaction, audit, held, model
 from bayesmilter.store.held import Copy
-from bayesmilter.types import Report
+from bayesmilter.types import Report, Source
 
 RELEASE_SECONDS = 60
 CLAIM_SECONDS = RELEASE_SECONDS + 30
@@ -61,12 +62,12 @@ class JunkQueue:
         with self.database.write() as tx:
             held.remove(tx, [copy])
             self._log(tx, "release", copy, f", queued as {queue_id}")
-        if learn_as_ham:
-            reading = read_stored(content, secret)
-            report = Report(
-                reading, "ham", "release" if self.owner else "console", self.owner or ""
-            )
-            learn(self.database, self.settings, [report])
+        reading = read_stored(content, secret)
+        source: Source = "release" if self.owner else "console"
+        with teaching(self.database, self.settings) as teacher:
+            doubt(teacher, reading.summary.identity)
+            if learn_as_ham:
+                teacher.learn([Report(reading, "ham", source, self.owner or "")])
         return copy
 
     async def _submit(self, copy: Copy, content: bytes) -> str:

@@ -9,8 +9,8 @@ from dataclasses import replace
 
 from bayesmilter.config import Settings
 from bayesmilter.config.settings import Classifier
-from bayesmilter.learning.teacher import teaching
-from bayesmilter.store import Database, pending
+from bayesmilter.learning.teacher import Teacher, teaching
+from bayesmilter.store import Database, pending, reports
 from bayesmilter.store.history import Scan
 from bayesmilter.types import Label, Reading, Report
 
@@ -49,6 +49,13 @@ def candidate(reading: Reading, scan: Scan, settings: Settings) -> pending.Candi
 
 def _bare(reading: Reading) -> Reading:
     return replace(reading, features=replace(reading.features, lines=""))
+
+
+def doubt(teacher: Teacher, identity: str) -> None:
+    """Drops the filter's own lesson from a message, whether it is still waiting or learned."""
+    pending.remove(teacher.tx, [identity])
+    votes = reports.about(teacher.tx, [identity])[identity]
+    teacher.withdraw([vote for vote in votes if vote.source == "self"])
 
 
 def learn_due(database: Database, settings: Settings) -> int:

@@ -72,6 +72,8 @@ class Teacher:
 
     def withdraw(self, votes: Sequence[Vote]) -> None:
         """Takes reports back, as if they had never been made."""
+        if not votes:
+            return
         reports.remove(self.tx, votes)
         moves = self._settle(votes, {})
         self.bench.wants_fresh_fit = True

@@ -48,6 +48,10 @@ class Recorder:
                     if not self._failing:
                         log.error("cannot write the history: %s", error)
                     self._failing = True
+                except Exception:
+                    log.exception("dropped records that cannot be written")
+                    self._metrics.count("history_dropped", len(batch))
+                    del self._waiting[: len(batch)]
                 else:
                     del self._waiting[: len(batch)]
                     self._failing = False

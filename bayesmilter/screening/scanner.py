@@ -1,10 +1,6 @@
 """Reads and scores one message under a deadline."""
 
-import asyncio
 import time
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
 
 from bayesmilter import dkim, features
 from bayesmilter.config import Settings
@@ -12,24 +8,17 @@ from bayesmilter.message import Parsed, parse
 from bayesmilter.resolver import Resolver
 from bayesmilter.screening.assess import Assessment, assess
 from bayesmilter.screening.snapshot import Snapshot
+from bayesmilter.screening.threads import Threads
 from bayesmilter.types import Mail, Signature, Summary
 
 INLINE_BYTES = 64 * 1024
 """A smaller message is scanned on the event loop, which is quicker than a hop to a thread."""
 
-T = TypeVar("T")
-
 
 class Scanner:
     def __init__(self, resolver: Resolver) -> None:
         self._resolver = resolver
-        self._threads = ThreadPoolExecutor(2, "scanner")
-        self._running: dict[Future[Any], float] = {}
-
-    @property
-    def hung(self) -> bool:
-        """Whether a thread is still at work on a scan that has passed its deadline."""
-        return any(deadline < time.monotonic() for deadline in list(self._running.values()))
+        self.threads = Threads(2, "scanner")
 
     async def scan(
         self, mail: Mail, snapshot: Snapshot, settings: Settings
@@ -47,7 +36,9 @@ class Scanner:
             return assess(mail, reading, signatures, model, snapshot.personal, settings)
 
         small = len(mail.content) <= INLINE_BYTES
-        message, summary = open_message() if small else await self._aside(open_message, deadline)
+        message, summary = (
+            open_message() if small else await self.threads.run(open_message, deadline)
+        )
         signatures: list[Signature] = []
         if settings.dkim.verify and "dkim-signature" in message.fields:
             author = summary.author if len(message.fields.get("from", ())) == 1 else ""
@@ -56,13 +47,7 @@ class Scanner:
             signatures = await dkim.verify(
                 mail.content, message.body, author, self._resolver, seconds
             )
-        assessment = judge() if small else await self._aside(judge, deadline)
+        assessment = judge() if small else await self.threads.run(judge, deadline)
         if time.monotonic() > deadline:
             raise TimeoutError
         return assessment, signatures, message
-
-    async def _aside(self, work: Callable[[], T], deadline: float) -> T:
-        future = self._threads.submit(work)
-        self._running[future] = deadline
-        future.add_done_callback(self._running.pop)
-        return await asyncio.wait_for(asyncio.wrap_future(future), deadline - time.monotonic())

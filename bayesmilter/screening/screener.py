@@ -3,11 +3,9 @@
 `screen` never raises. Whatever goes wrong, the mail is delivered or the sender is asked to retry.
 """
 
-import asyncio
 import logging
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from bayesmilter import headers, policy
@@ -21,6 +19,7 @@ from bayesmilter.screening.recorder import Recorder
 from bayesmilter.screening.scanner import Scanner
 from bayesmilter.screening.screened import Screened
 from bayesmilter.screening.snapshot import Follower
+from bayesmilter.screening.threads import Threads
 from bayesmilter.store import Database, Transaction, held
 from bayesmilter.types import Action, Decision, Mail
 
@@ -43,7 +42,7 @@ class Screener:
         self._follower = follower
         self._recorder = recorder
         self._metrics = metrics
-        self._holders = ThreadPoolExecutor(4, "holder")
+        self._holders = Threads(4, "holder")
 
     async def screen(self, mail: Mail) -> Screened:
         screened = await self._scan(mail)
@@ -133,8 +132,7 @@ class Screener:
         held.add(tx, screened.scan_id, content, mail.sender, owners, summary, decision)
 
     async def _write(self, work: Callable[[Transaction], None]) -> None:
-        seconds = self.settings.junk.hold_seconds
-        deadline = time.monotonic() + seconds
+        deadline = time.monotonic() + self.settings.junk.hold_seconds
 
         def commit() -> None:
             with self._database.write() as tx:
@@ -142,7 +140,7 @@ class Screener:
                 if time.monotonic() > deadline:
                     raise TimeoutError
 
-        await asyncio.wait_for(asyncio.wrap_future(self._holders.submit(commit)), seconds)
+        await self._holders.run(commit, deadline)
 
     def _complain(self, screened: Screened, what: str, error: Exception) -> None:
         expected = isinstance(error, StoreError | TimeoutError)

@@ -22,7 +22,7 @@ def listen(settings: Settings) -> Sockets:
     return Sockets(
         [_listen(endpoint) for endpoint in (settings.proxy.listen if settings.proxy else ())],
         [_listen(endpoint) for endpoint in (settings.milter.listen if settings.milter else ())],
-        [_listen(settings.web.listen)] if settings.web else [],
+        [_listen(endpoint) for endpoint in (settings.web.listen if settings.web else ())],
     )
 
 

@@ -16,6 +16,7 @@ import uvloop
 
 from bayesmilter import proxy
 from bayesmilter.config import Settings
+from bayesmilter.config.settings import BLOCKED_BY_BROWSERS
 from bayesmilter.errors import BayesmilterError, ConfigError, StoreError
 from bayesmilter.metrics import Metrics
 from bayesmilter.server.sockets import Sockets, address_of, listen
@@ -71,6 +72,8 @@ def _check(settings: Settings) -> None:
 
         if stored := settings.web.admin_hash():
             parse_hash(stored)
+            if {endpoint.port for endpoint in settings.web.listen} == {BLOCKED_BY_BROWSERS}:
+                log.warning("browsers refuse port 10080: add another to web.listen for the console")
     with closing(Database(settings.database)) as database:
         try:
             migrate.prepare(database)

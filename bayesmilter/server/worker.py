@@ -101,7 +101,7 @@ class Worker:
     async def _beat(self) -> None:
         while True:
             self._metrics.set("heartbeat", time.time())
-            self._metrics.set("scan_overdue", self._screener.scanner.hung)
+            self._metrics.set("scan_overdue", self._screener.scanner.threads.overdue)
             await asyncio.sleep(1)
 
     async def _drain(self) -> None:

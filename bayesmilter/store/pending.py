@@ -52,6 +52,7 @@ def due(tx: Transaction, now: float, limit: int) -> list[Report]:
             Reading(Summary(r.identity, r.author, r.subject, r.message_id), unpack(r.features)),
             r.label,
             r.source,
+            r.recipient,
         )
         for r in tx.execute(query.order_by(pending.c.due).limit(limit))
     ]

@@ -10,7 +10,7 @@ from bayesmilter.web.passwords import is_right
 SESSION_SECONDS = 12 * 3600
 THROTTLE_SECONDS = 900
 FAILURES_PER_CLIENT = 5
-FAILURES_IN_ALL = 100
+FAILURES_IN_ALL = 20
 
 
 class ThrottledError(Exception):
