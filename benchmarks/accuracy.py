@@ -100,7 +100,8 @@ def main():
         "shuffled, full": (shuffled, FULL),
         "by-date, full": (by_date, FULL),
         "shuffled, errors": (shuffled, ERRORS),
-        "by-date, errors": (by_date, ERRORS),
+        # Its first 500 messages hold only three good ones.
+        "by-date, errors": (by_date, Feedback("errors", 1000)),
     }
     print("Each cell: 1-ROCA%, good mail junked, spam missed.")
     heads = ["Run", "bayesmilter", "bogofilter"]

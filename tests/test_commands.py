@@ -46,13 +46,18 @@ def test_a_message_scores_alike_however_it_was_saved(site, tmp_path):
         "mbox.gz": gzip.compress(codecs.BOM_UTF8 + mbox(content)),
     }.items():
         write(tmp_path / "mail" / name, saved)
+    for name, save in (
+        ("cr", lambda m: m.replace(b"\n", b"\r")),
+        ("16", lambda m: m.decode().encode("utf-16")),
+    ):
+        write(tmp_path / "mail" / f"mbox-{name}", save(mbox(content, content)))
     lines = site.lines("classify", tmp_path / "mail")
-    assert len(lines) == 8
+    assert len(lines) == 12
     assert len({line["log_odds"] for line in lines}) == 1
     assert site.json("train", "--ham", tmp_path / "mail")["ham"] == {
         "learned": 1,
         "corrected": 0,
-        "known": 7,
+        "known": 11,
     }
 
 

@@ -57,6 +57,16 @@ def test_each_kind_of_poor_feedback_has_its_effect(new_site, index):
     assert (errors["warm_up"], errors["untrained"]) == (50, 0)
 
 
+def test_a_model_that_lacks_only_ham_teaches_itself(new_site, index):
+    options = "--feedback", "errors", "--bootstrap", 50
+    site = new_site(classifier={"min_messages": 100})
+    assert site.json("evaluate", index, *options)["untrained"] < 350
+    assert (
+        site.set(learning={"self_training": False}).json("evaluate", index, *options)["untrained"]
+        == 550
+    )
+
+
 def test_mailboxes_are_replayed_in_order_of_arrival(new_site, tmp_path):
     for name, day in (("ham/a", 4), ("ham/b", 1), ("spam/c", 3), ("spam/d", 2)):
         (tmp_path / name).parent.mkdir(exist_ok=True)

@@ -9,7 +9,7 @@ from typing import Literal
 from bayesmilter import policy
 from bayesmilter.config import Settings
 from bayesmilter.evaluation.samples import Sample
-from bayesmilter.learning.automatic import undoubted
+from bayesmilter.learning.automatic import confirms, undoubted
 from bayesmilter.scoring import Example, Model
 from bayesmilter.types import Label, Verdict
 
@@ -51,10 +51,7 @@ def replay(samples: Iterable[Sample], settings: Settings, feedback: Feedback) ->
     for number, sample in enumerate(samples):
         while waiting and waiting[0][0] <= number:
             _, _, gated, label, old = heapq.heappop(waiting)
-            if (
-                not gated
-                or undoubted(model.score(old.features).log_odds, model.classifier) == label
-            ):
+            if not gated or confirms(model, old.features, label):
                 teach(old, label)
         log_odds = model.score(sample.features).log_odds
         verdict = policy.judge(log_odds, model.ready, settings.classifier)
@@ -67,5 +64,5 @@ def replay(samples: Iterable[Sample], settings: Settings, feedback: Feedback) ->
             opposite: Label = "ham" if sample.label == "spam" else "spam"
             label = opposite if chance.random() < feedback.wrong else sample.label
             heapq.heappush(waiting, (number + 1 + feedback.delay, number, False, label, sample))
-        elif self_training and model.ready and (own := undoubted(log_odds, model.classifier)):
+        elif self_training and (own := undoubted(log_odds, model.classifier)):
             heapq.heappush(waiting, (number + GRACE_MESSAGES, number, True, own, sample))

@@ -10,9 +10,10 @@ from dataclasses import replace
 from bayesmilter.config import Settings
 from bayesmilter.config.settings import Classifier
 from bayesmilter.learning.teacher import Teacher, teaching
+from bayesmilter.scoring import Model
 from bayesmilter.store import Database, pending, reports
 from bayesmilter.store.history import Scan
-from bayesmilter.types import Label, Reading, Report
+from bayesmilter.types import Features, Label, Reading, Report
 
 SURELY_HAM = -0.5
 SURELY_SPAM = math.log(1000)
@@ -30,6 +31,16 @@ def undoubted(log_odds: float, classifier: Classifier) -> Label | None:
     return "ham" if log_odds < min(SURELY_HAM, threshold) else None
 
 
+def confirms(model: Model, features: Features, label: Label) -> bool:
+    """The second half of the gate.
+
+    An untrained model junks nothing, so nobody ever rescues ham for it. Once it has spam enough, it
+    may teach itself the ham that it lacks.
+    """
+    able = model.ready or (label == "ham" and model.taught["spam"] >= model.classifier.min_messages)
+    return able and undoubted(model.score(features).log_odds, model.classifier) == label
+
+
 def candidate(reading: Reading, scan: Scan, settings: Settings) -> pending.Candidate | None:
     """The lesson that a message just scanned may become."""
     learning = settings.learning
@@ -41,7 +52,7 @@ def candidate(reading: Reading, scan: Scan, settings: Settings) -> pending.Candi
         return None
     label = undoubted(scan.log_odds, settings.classifier)
     # Nobody can object to the verdict on mail that they never get.
-    if not label or scan.verdict == "untrained" or scan.action == "reject":
+    if not label or scan.action == "reject":
         return None
     due = scan.at + learning.grace_hours * 3600
     return pending.Candidate(due, Report(_bare(reading), label, "self"), scan.users)
@@ -69,13 +80,11 @@ def learn_due(database: Database, settings: Settings) -> int:
             due = pending.due(teacher.tx, time.time(), BATCH)
             pending.remove(teacher.tx, [report.reading.summary.identity for report in due])
             teacher.bench.load([report.reading.features for report in due])
-            score = teacher.bench.model.score
             sure = [
                 report
                 for report in due
                 if report.source == "trap"
-                or undoubted(score(report.reading.features).log_odds, settings.classifier)
-                == report.label
+                or confirms(teacher.bench.model, report.reading.features, report.label)
             ]
             teacher.learn(sure)
             passed += len(sure)

@@ -54,13 +54,16 @@ def contents(
             skipped(str(error))
 
 
-def as_message(data: bytes, name: str) -> bytes:
-    """A saved message without what saving added in front of it."""
+def in_lines(data: bytes) -> bytes:
+    """Bytes with line feeds, from a file that may have been saved as UTF-16 or with CR alone."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         data = data.decode("utf-16", "replace").encode()
-    data = data.removeprefix(codecs.BOM_UTF8).lstrip()
-    if data.find(b"\n", 0, len(data) - 1) < 0:
-        data = data.replace(b"\r", b"\n")
+    return data if data.find(b"\n", 0, len(data) - 1) >= 0 else data.replace(b"\r", b"\n")
+
+
+def as_message(data: bytes, name: str) -> bytes:
+    """A saved message without what saving added in front of it."""
+    data = in_lines(data).removeprefix(codecs.BOM_UTF8).lstrip()
     data = data[header_start(data) :]
     fields, _ = read_fields(data, 0, len(data))
     if not _MAIL_FIELDS & fields.keys():

@@ -8,7 +8,7 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from io import BufferedIOBase
+from io import BufferedIOBase, BytesIO
 from pathlib import Path
 from typing import BinaryIO, Self, cast
 
@@ -17,7 +17,7 @@ from imapclient import imap_utf7
 from bayesmilter.config.values import read_text
 from bayesmilter.errors import BayesmilterError
 from bayesmilter.folders import role_of
-from bayesmilter.mailboxes.files import Stored, message_starts
+from bayesmilter.mailboxes.files import Stored, in_lines, message_starts
 from bayesmilter.types import Label
 
 _BOOKKEEPING = re.compile(
@@ -120,6 +120,10 @@ class Finder:
             with path.open("rb") as file:
                 if file.peek(2).startswith(b"\x1f\x8b"):
                     return self._in_file(self._unpack(gzip.GzipFile(fileobj=file)), name, whole)
+                head = file.peek(4096)
+                if in_lines(head) != head and in_lines(head).startswith(b"From "):
+                    path = self._unpack(BytesIO(in_lines(file.read())))
+            with path.open("rb") as file:
                 starts = [0] if whole else message_starts(file)
                 ends = [*starts[1:], file.seek(0, os.SEEK_END)]
         except (OSError, EOFError, zlib.error) as error:
