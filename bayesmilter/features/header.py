@@ -16,12 +16,11 @@ Family = tuple[str, Collection[str]]
 MAX_FIELD_NAMES = 60
 
 _ADDED_LATER = re.compile(
-    r"^(?:received(?:-spf)?|return-path|delivered-to|delivery-date|(?:x-)?envelope-(?:to|from)"
+    r"\n(?:received(?:-spf)?|return-path|delivered-to|delivery-date|(?:x-)?envelope-(?:to|from)"
     r"|x-original-to|(?:resent-)?bcc|content-length|lines|(?:x-)?status|authentication-results"
     r"|arc-.*|.*spam.*|x-(?:bayesmilter|bogosity|keywords|label|uidl?|tuid|imap(?:base)?|unsent"
     r"|mailbox-line|account-key|gm-thrid|gmail-labels|dmarc.*|dkim.*|crm114.*|virus.*|amavis.*"
-    r"|sieve.*|greylist.*|mozilla-.*|evolution.*))\n",
-    re.MULTILINE,
+    r"|sieve.*|greylist.*|mozilla-.*|evolution.*))(?=\n)"
 )
 _WORDY_FIELDS = (
     *("to", "cc", "reply-to", "sender", "list-id", "x-mailer", "user-agent"),
@@ -32,7 +31,7 @@ _FILTER_TAG = re.compile(r"(?:[*\[{]{1,5} ?spam[ ?\d.]{0,7}[*\]}]{1,5} ?){1,3}",
 
 
 def header_tokens(fields: Fields, signature: Signature, client: Client) -> list[Family]:
-    listed = "\n".join([name[:60] for name in islice(fields, 5 * MAX_FIELD_NAMES)]) + "\n"
+    listed = "\n".join(["", *[name[:60] for name in islice(fields, 5 * MAX_FIELD_NAMES)], ""])
     names = _ADDED_LATER.sub("", listed).split()[:MAX_FIELD_NAMES]
     families: list[Family] = [
         ("header:", names),

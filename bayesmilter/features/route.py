@@ -13,7 +13,7 @@ from bayesmilter.types import Client
 MAX_HOPS = 100
 MAX_TOKENS = 30
 
-_FROM = re.compile(r"from\s+(\S+)(.*?)(?:\sby\s|;|\Z)", re.IGNORECASE | re.DOTALL)
+_FROM = re.compile(r"from\s+(\S+)((?>\s+(?!by\s)[^\s;]*)*+)", re.IGNORECASE)
 _ADDRESS = re.compile(r"[\[( ](?:IPv6:([0-9a-fA-F:.]{2,45})|(\d{1,3}\.\d{1,3}\.\d{1,3}\.\d{1,3}))")
 _NAME = re.compile(r"(?:^|\.)([a-z0-9-]{1,63}\.[a-z]{2,24})\.?\Z")
 _PRIVATE = re.compile(r"(?:0|10|127|169\.254|172\.(?:1[6-9]|2\d|3[01])|192\.168)\.")

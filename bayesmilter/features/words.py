@@ -22,7 +22,7 @@ _SYMBOL_RUN = re.compile(r"([^\w\s]{12})[^\w\s]++")
 _SHAPES = str.maketrans(
     "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789", "A" * 26 + "a" * 26 + "9" * 10
 )
-_REPEAT = re.compile(r"(.)(?=\1)")
+_RUN = re.compile(r"(.)\1*")
 
 
 def normalise(text: str) -> str:
@@ -67,7 +67,7 @@ def punctuation(text: str, limit: int) -> list[str]:
 
 def shape(text: str) -> str:
     """Text with each run of capitals, small letters or digits reduced to A, a or 9."""
-    return _REPEAT.sub("", text.translate(_SHAPES))
+    return "".join(_RUN.findall(text.translate(_SHAPES)))
 
 
 def grams(text: str) -> dict[str, None]:
