@@ -53,7 +53,7 @@ async def by_milter(port, events):
                 waiting = []
                 while (packet := await answer())[:1] not in b"cadrty":
                     edits += packet
-    assert packet[:1] in b"ca", packet
+    assert packet[:1] in b"cad", packet
     writer.write(codec.packet(b"A") + codec.packet(b"Q"))
     writer.close()
     return edits

@@ -1,5 +1,6 @@
 """bayesmilter beside rspamd: messages per CPU-second, latency, learning and memory."""
 
+import sys
 import time
 from contextlib import ExitStack, closing, suppress
 from statistics import median
@@ -75,6 +76,7 @@ def main():
             for name, clients in runs:
                 runs[name, clients].append(measure(*cases[name], clients))
                 mta.drain()
+                print(f"{name}, {clients}: {runs[name, clients][-1][0]:.0f}", file=sys.stderr)
         sizes = memory(*ours), memory(*peer.processes)
 
     def rate(name, clients):

@@ -117,6 +117,16 @@ def test_an_aborted_message_leaves_no_trace_in_the_next(serve, setup, site, dove
     assert [copy["recipient"] for copy in site.lines("junk", "list")] == [user]
 
 
+def test_a_held_message_is_whole_wherever_its_chunks_end(serve, site, user):
+    port = serve("milter", policy={"action": "divert"})
+    bodies = [f"{GTUBE}{'x' * shift}" + "\n" * 40_000 + "end" for shift in (0, 1)]
+    for body in bodies:
+        deliver(port, content := message(body), user)
+        assert site.attempt(
+            "junk", "show", "--raw", site.lines("junk", "list")[0]["id"]
+        ).stdout.endswith(content)
+
+
 def test_an_oversized_message_passes_unscanned_without_its_forgeries(serve, dovecot, user):
     port = serve("milter", limits={"message_bytes": 10_000})
     deliver(port, message("word\n" * 5000, extra="X-Spam-Flag: YES\n"), user)

@@ -29,6 +29,7 @@ class Message:
         self._buffer = Buffer(front_end.budget, settings.limits.message_bytes)
         self._colon = b":" if flags & codec.LEADING_SPACE else b": "
         self._in_body = False
+        self._carried = b""
         self._edits = Edits([], settings.hostname, settings.policy.shadow)
         self._counts: dict[bytes, int] = {}
         self._removals: list[bytes] = []
@@ -44,7 +45,7 @@ class Message:
             raise codec.ProtocolError("a malformed or misplaced header")
         names, values = pieces[::2], pieces[1::2]
         fields = b"\n".join(map(self._colon.join, zip(names, values, strict=True))) + b"\n"
-        self._buffer.add(fields.replace(b"\n", b"\r\n"))
+        self._buffer.add(with_crlf(fields))
         for name, value in zip(map(bytes.lower, names), values, strict=True):
             if name in EDITED_NAMES and len(self._removals) <= MAX_REMOVALS:
                 self._counts[name] = self._counts.get(name, 0) + 1
@@ -55,7 +56,9 @@ class Message:
         if not self._in_body:
             self._in_body = True
             self._buffer.add(b"\r\n")
-        self._buffer.add(chunk)
+        # A chunk can end in the middle of a line end.
+        chunk, self._carried = self._carried + chunk, b"\r" * chunk.endswith(b"\r")
+        self._buffer.add(with_crlf(chunk.removesuffix(self._carried)))
 
     def close(self) -> None:
         self._buffer.close()
@@ -68,9 +71,7 @@ class Message:
             log.warning("mail deferred: past limits.buffered_bytes, or too many forged headers")
             return None, _NO_ROOM
         recipients = tuple(dict.fromkeys(map(_address, self._recipients)))
-        mail = Mail(
-            with_crlf(self._buffer.content()), _address(self._sender), recipients, self._client
-        )
+        mail = Mail(self._buffer.content(), _address(self._sender), recipients, self._client)
         screened = (
             screener.too_large(mail) if self._buffer.too_large else await screener.screen(mail)
         )

@@ -37,6 +37,7 @@ smtpd_recipient_restrictions = check_recipient_access inline:{{kept@example.test
 recipient_delimiter = +
 enable_long_queue_ids = yes
 in_flow_delay = 0
+postlogd_watchdog_timeout = 1h
 message_size_limit = 40000000
 smtpd_client_connection_count_limit = 0
 smtpd_error_sleep_time = 0
