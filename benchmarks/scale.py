@@ -16,7 +16,7 @@ import uvloop
 from bayesmilter.learning import learn, read_stored
 from bayesmilter.store import tokens
 from benchmarks.clients import as_milter_events, as_smtp_data, by_milter, by_smtp, drive, timed
-from benchmarks.measuring import cpu_seconds, machine, memory, percentiles, table
+from benchmarks.measuring import cpu_seconds, family, machine, memory, percentiles, table
 from tests.lab.basics import free_port, open_folder
 from tests.lab.databases import PostgreSQL
 from tests.lab.hostile import HOSTILE, attachment
@@ -62,7 +62,9 @@ def large_model(bench):
 
 
 def large_messages(bench):
-    mta = bench.stack.enter_context(postfix(bench.stack.enter_context(open_folder())))
+    mta = bench.stack.enter_context(
+        postfix(bench.stack.enter_context(open_folder()), logging=False)
+    )
     site, port = bench.site(**mta.settings("front")[0])
     site.start()
 
@@ -144,9 +146,11 @@ def workers(bench):
             started = time.monotonic()
             drive(by_milter, port, bench.events, 50)
             rates.append(len(bench.events) / (time.monotonic() - started))
-        rows.append([count, f"{median(rates):.0f}", f"{memory(site.process):.0f}"])
+        used = [sum(member.cpu_times()[:2]) for member in family(site.process)][-count:]
+        shares = " / ".join(f"{each / sum(used):.0%}" for each in used)
+        rows.append([count, f"{median(rates):.0f}", shares, f"{memory(site.process):.0f}"])
         site.stop()
-    table(["Workers", "Messages a second", "MiB"], rows)
+    table(["Workers", "Messages a second", "Share of the CPU", "MiB"], rows)
 
 
 def database_cost(bench):

@@ -49,7 +49,7 @@ def main():
     dns = DnsServer()
     with ExitStack() as stack:
         peer = stack.enter_context(rspamd.rspamd(dns.address))
-        mta = stack.enter_context(postfix(stack.enter_context(open_folder())))
+        mta = stack.enter_context(postfix(stack.enter_context(open_folder()), logging=False))
         site = stack.enter_context(closing(Site(stack.enter_context(open_folder()), dns.address)))
 
         before = cpu_seconds(*peer.processes)

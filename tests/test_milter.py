@@ -8,7 +8,7 @@ import pytest
 
 from bayesmilter.features import GTUBE
 from bayesmilter.milter import codec
-from tests.lab.basics import free_port, run
+from tests.lab.basics import eventually, free_port, run
 from tests.lab.mail import Smtp, deliver, field, ham, message, send, spam
 
 NEGOTIATION = codec.packet(b"O", struct.pack("!III", 6, 0x1FF, 0x1FFFFF))
@@ -112,7 +112,8 @@ def test_an_aborted_message_leaves_no_trace_in_the_next(serve, setup, site, dove
         client.say(f"RCPT TO:<{other}>")
         client.say("RSET")
         assert client.send(spam(), user).startswith("250")
-        assert client.send(ham() + b"\xe9\xff\r\n", user).startswith("250")
+        queue_id = client.send(ham() + b"\xe9\xff\r\n", user).split()[-1]
+    assert eventually(lambda: f"queue={queue_id} verdict=ham" in site.log())
     assert dovecot.messages(user)[0].endswith(b"\xe9\xff\n")
     assert [copy["recipient"] for copy in site.lines("junk", "list")] == [user]
 

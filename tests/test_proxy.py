@@ -39,9 +39,11 @@ def test_an_outsider_cannot_relay(serve, postfix, setup):
         assert "Relay access denied" in client.send(ham(), "victim@elsewhere.test")
 
 
-@pytest.mark.parametrize("identity", ["xclient", "proxy"])
-def test_mail_is_deferred_if_postfix_will_not_take_the_identity(serve, identity):
-    port = serve("plain", proxy={"identity": identity})
+@pytest.mark.parametrize(
+    ("upstream", "identity"), [("plain", "xclient"), ("refusing", "xclient"), ("plain", "proxy")]
+)
+def test_mail_is_deferred_if_postfix_will_not_take_the_identity(serve, upstream, identity):
+    port = serve(upstream, proxy={"identity": identity})
     assert send(port, ham(), "victim@elsewhere.test").startswith("4")
 
 

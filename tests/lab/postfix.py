@@ -37,7 +37,8 @@ smtpd_recipient_restrictions = check_recipient_access inline:{{kept@example.test
 recipient_delimiter = +
 enable_long_queue_ids = yes
 in_flow_delay = 0
-postlogd_watchdog_timeout = 1h
+# Postfix 3.7 can deadlock with its own log server when it warns of this limit under load.
+default_process_limit = 500
 message_size_limit = 40000000
 smtpd_client_connection_count_limit = 0
 smtpd_error_sleep_time = 0
@@ -84,6 +85,8 @@ class Postfix:
             "any-recipient": f"{xclient} -o smtpd_reject_unlisted_recipient=no",
             "closed": "-o smtpd_client_restrictions=reject",
             "limited": f"{xclient} -o smtputf8_enable=no -o smtpd_discard_ehlo_keywords=dsn",
+            "refusing": f"{xclient} -o smtpd_delay_reject=no"
+            " -o smtpd_client_restrictions=permit_mynetworks,reject",
             "ipv4-only": f"{xclient} -o inet_protocols=ipv4",
             "impatient": f"{xclient} -o smtpd_timeout=1s",
         }.items():
@@ -164,10 +167,12 @@ class Postfix:
 
 
 @contextmanager
-def postfix(folder, dovecot=None):
+def postfix(folder, dovecot=None, logging=True):
     program("postfix")
     need_root("Postfix")
     server = Postfix(folder, dovecot)
+    if not logging:
+        run("postconf", "-c", server.etc, "maillog_file=")
     server.start()
     try:
         yield server
