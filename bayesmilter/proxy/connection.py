@@ -17,7 +17,7 @@ from bayesmilter.proxy.leg import Envelope, Leg
 from bayesmilter.proxy.shared import Shared
 from bayesmilter.relay import Peer
 from bayesmilter.screening import Buffer
-from bayesmilter.wire import CHUNK_BYTES, DataDecoder, Reply
+from bayesmilter.wire import CHUNK_BYTES, DataDecoder, Reply, to_bytes
 
 MAX_COMMAND_BYTES = 2048
 DATA_GRACE_SECONDS = 600
@@ -62,6 +62,7 @@ class Connection(SMTP):
         self.transaction: Envelope | None = None
         self.delivery: asyncio.Task[Reply] | None = None
         self._counted_as: str | None = None
+        self._unsent = b""
         self._active_at = self.loop.time()
         self._waiting_for_postfix = False
 
@@ -114,7 +115,7 @@ class Connection(SMTP):
     def hang_up(self, reply: Reply | None = None) -> None:
         transport = self._writer.transport
         if reply and not transport.is_closing():
-            transport.write(reply.raw + b"\r\n")
+            self._write(reply.raw)
         # A client that reads nothing would keep a closing transport open for ever.
         if transport.get_write_buffer_size():
             transport.abort()
@@ -123,11 +124,23 @@ class Connection(SMTP):
         if self._handler_coroutine:
             self._handler_coroutine.cancel()
 
-    async def say(self, reply: Reply) -> None:
+    async def say(self, reply: Reply, may_wait: bool = False) -> None:
+        """RFC 2920 lets the replies to pipelined MAIL and RCPT commands go out together."""
         if reply.raw.startswith(b"421"):
             self.hang_up(reply)
             raise asyncio.CancelledError
-        await self.push(reply.raw)
+        if may_wait and len(self._unsent) < 100 and b"\n" in self._unread():
+            self._unsent += reply.raw + b"\r\n"
+        else:
+            await self.push(reply.raw)
+
+    async def push(self, status: str | bytes) -> None:
+        self._write(status if isinstance(status, bytes) else to_bytes(status))
+        await self._writer.drain()
+
+    def _write(self, line: bytes) -> None:
+        self._writer.write(self._unsent + line + b"\r\n")
+        self._unsent = b""
 
     async def patiently(self, step: Awaitable[T]) -> T:
         """The time that Postfix or the scan takes is not the client's idle time."""
@@ -165,7 +178,7 @@ class Connection(SMTP):
         assert self.shared.tls
         # RFC 3207 section 4.2: nothing sent in the clear may be read as sent under TLS.
         self._unread().clear()
-        self._writer.write(b"220 2.0.0 Ready to start TLS\r\n")
+        self._write(b"220 2.0.0 Ready to start TLS")
         await self._writer.start_tls(self.shared.tls)
         self.transport = self._reader._transport = self._writer.transport  # type: ignore[attr-defined]
         self.encrypted = True

@@ -81,7 +81,7 @@ class Session(Connection):
             await self.say(replies.OK)
 
     async def smtp_MAIL(self, arg: str | None) -> None:
-        await self.say(await self._mail(arg or ""))
+        await self.say(await self._mail(arg or ""), may_wait=True)
         if not self.transaction:
             self._end_transaction()
 
@@ -97,7 +97,7 @@ class Session(Connection):
             reply = await self.patiently(self.leg.rcpt(self.transaction, f"RCPT {arg}"))
             if reply.ok:
                 self.transaction.recipients.append((path[0], f"RCPT {arg}"))
-        await self.say(reply)
+        await self.say(reply, may_wait=True)
 
     async def smtp_DATA(self, arg: str | None) -> None:
         if not (self.transaction and self.transaction.recipients):
