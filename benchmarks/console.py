@@ -10,6 +10,7 @@ import httpx
 
 from bayesmilter.screening import Screened, assess_stored
 from bayesmilter.store import held, history
+from bayesmilter.store.backup import restore
 from bayesmilter.store.columns import id_at
 from bayesmilter.types import Decision, Mail
 from bayesmilter.web.passwords import hash_password
@@ -51,7 +52,7 @@ def fill(site):
             history.add(tx, scans)
 
 
-def times(server_kind):
+def times(server_kind, filled):
     with ExitStack() as stack:
         address = f"127.0.0.1:{free_port()}"
         web = {"listen": address, "password_hash": hash_password("benchmark")}
@@ -59,7 +60,7 @@ def times(server_kind):
         if server_kind:
             server = stack.enter_context(server_kind(stack.enter_context(open_folder())))
             site.set(database={"url": server.new_database()})
-        fill(train(stack.enter_context(closing(site))))
+        restore(stack.enter_context(closing(site)).database, filled)
         site.start()
         client = stack.enter_context(httpx.Client(base_url=f"http://{address}", trust_env=False))
         token = re.search(r'name="csrf" value="(.*?)"', client.get("/login").text)[1]
@@ -70,9 +71,18 @@ def times(server_kind):
         ]
 
 
-if __name__ == "__main__":
+def main():
     print(machine())
-    columns = [
-        [f"{seconds * 1000:.0f}" for seconds in times(kind)] for kind in (None, PostgreSQL, MariaDB)
+    with open_folder() as folder:
+        with closing(Site(folder)) as site:
+            fill(train(site))
+        columns = [times(kind, folder / "site.db") for kind in (None, PostgreSQL, MariaDB)]
+    rows = [
+        [page, *[f"{s * 1000:.0f}" for s in row]]
+        for page, *row in zip(PAGES, *columns, strict=True)
     ]
-    table(["Median, ms", "SQLite", "PostgreSQL", "MariaDB"], zip(PAGES, *columns, strict=True))
+    table(["Median, ms", "SQLite", "PostgreSQL", "MariaDB"], rows)
+
+
+if __name__ == "__main__":
+    main()

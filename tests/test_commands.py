@@ -156,6 +156,7 @@ def test_mail_cannot_control_the_terminal(site, tmp_path):
 def test_failures_are_one_line(new_site):
     site = new_site()
     assert "No such command" in site.fails("clasify")
+    assert "before the command" in site.fails("status", "--config", "x")
     assert "nor an id" in site.fails("explain", "nothing")
     assert "nothing to serve" in site.fails("serve")
     port = free_port()

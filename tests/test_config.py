@@ -90,9 +90,10 @@ def test_paths_start_at_the_file_and_secrets_come_from_files(read, tmp_path):
 
 def test_case_tags_and_aliases_map_to_one_user(read):
     users = read('[users.aliases]\n"Info@x.test" = "Ann@x.test"').users
-    assert {users.canonical(a) for a in ("ANN@x.test", "ann+a@X.test", "info+b@x.test")} == {
-        "ann@x.test"
-    }
+    assert {
+        users.canonical(a)
+        for a in ("ANN@x.test", "ann+a@X.test", "info+b@x.test", '"ann+c"@x.test')
+    } == {"ann@x.test"}
 
 
 def test_the_sample_file_loads_as_it_is_and_with_every_example_on(read):

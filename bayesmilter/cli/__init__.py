@@ -58,7 +58,8 @@ def main() -> None:
     except BayesmilterError as error:
         fail(str(error))
     except typer.TyperException as error:
-        fail(error.format_message(), 2)
+        misplaced = error.format_message().startswith("No such option: --config")
+        fail("--config goes before the command" if misplaced else error.format_message(), 2)
     except (typer.Abort, KeyboardInterrupt):
         fail("interrupted", 130)
     except BrokenPipeError:

@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import re
 import socket
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -165,7 +166,8 @@ class Users(Table):
         if address in self.aliases:
             return self.aliases[address]
         local, at, domain = address.rpartition("@") if "@" in address else (address, "", "")
-        for delimiter in self.delimiters:
+        local = re.sub(r'^"([\w+=-]+(?:\.[\w+=-]+)*)"$', r"\1", local) if '"' in local else local
+        for delimiter in self.delimiters * ('"' not in local):
             local = local.partition(delimiter)[0] or local
         address = local + at + domain
         return self.aliases.get(address, address)

@@ -32,8 +32,8 @@ def send_digests(database: Database, settings: Settings) -> tuple[int, list[str]
             copies = held.undigested(tx, owner)
         if not copies:
             continue
-        # An owner may be a login name. Any of these recipients is an address that reaches them.
-        recipient = min((copy.recipient for copy in copies), key=lambda r: (r != owner, len(r)))
+        # An owner can be a bare login name, but only if the admin mapped these recipients to it.
+        recipient = owner if "@" in owner else copies[0].recipient
         content = _compose(recipient, copies, secret, settings, settings.digest)
         port, host = settings.junk.release_to, settings.hostname
         try:

@@ -1,5 +1,6 @@
 """Copies a whole database. A backup is an SQLite database, whatever it was taken from."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -24,6 +25,8 @@ def back_up(database: Database, file: Path) -> None:
     """The file appears only once it is complete."""
     if file.exists():
         raise BayesmilterError(f"{file} exists already; name a new file")
+    if not os.access(file.parent, os.W_OK):
+        raise BayesmilterError(f"{file.parent} is not a folder that this user can write to")
     with tempfile.TemporaryDirectory(prefix=".bayesmilter-", dir=file.parent) as folder:
         partial = Path(folder, "backup")
         with closing(_open(partial)) as copy:

@@ -7,7 +7,17 @@ from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
-from sqlalchemy import BigInteger, ColumnElement, Integer, LargeBinary, Text, and_, true
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Integer,
+    LargeBinary,
+    Text,
+    and_,
+    cast,
+    true,
+    type_coerce,
+)
 from sqlalchemy.dialects.mysql import LONGBLOB, LONGTEXT
 
 from bayesmilter.types import Features
@@ -70,4 +80,6 @@ def searchable(*texts: str) -> str:
 def matching(column: ColumnElement[str], query: str) -> ColumnElement[bool]:
     """Every word of the query occurs in a column made by `searchable`."""
     words = storable(query, 500).casefold().split()[:10]
-    return and_(true(), *[column.contains(word, autoescape=True) for word in words])
+    # MariaDB searches bytes twice as fast as characters.
+    text = type_coerce(cast(column, Text().with_variant(LargeBinary(), "mariadb")), Text())
+    return and_(true(), *[text.contains(word, autoescape=True) for word in words])
