@@ -1,5 +1,14 @@
 """Failures that an admin can act on. Each message is one line that names the cause."""
 
+import os
+
+
+def cause_of(error: OSError) -> str:
+    """The system's own words, without the addresses that socket errors add to them."""
+    if error.errno and error.errno > 0:
+        return os.strerror(error.errno)
+    return error.strerror or str(error) or "timed out"
+
 
 class BayesmilterError(Exception):
     """Shown to the admin without a traceback, and never sent to an SMTP client."""

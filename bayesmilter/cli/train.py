@@ -119,11 +119,11 @@ def undo(
     if as_json:
         say_json({"reports": len(votes), "dry_run": dry_run})
     else:
-        list_votes(votes)
+        _list_votes(votes)
         say(f"{'Would undo' if dry_run else 'Undid'} {plural(len(votes), 'report')}.")
 
 
-def list_votes(votes: "list[Vote]") -> None:
+def _list_votes(votes: "list[Vote]") -> None:
     if votes:
         table(
             ["time", "user", "source", "label", "from", "subject"],

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from bayesmilter import headers, relay
 from bayesmilter.config import Settings
-from bayesmilter.errors import BayesmilterError, RelayError
+from bayesmilter.errors import BayesmilterError, RelayError, StoreError
 from bayesmilter.learning import read_stored, teaching
 from bayesmilter.learning.automatic import doubt
 from bayesmilter.message import parse
 from bayesmilter.store import Database, Transaction, audit, held, model
 from bayesmilter.store.held import Copy
-from bayesmilter.types import Report, Source
+from bayesmilter.types import Reading, Report, Source
 
 RELEASE_SECONDS = 60
 CLAIM_SECONDS = RELEASE_SECONDS + 30
@@ -59,16 +59,21 @@ class JunkQueue:
             with self.database.write() as tx:
                 held.refused(tx, copy, str(error))
             raise
-        with self.database.write() as tx:
-            held.remove(tx, [copy])
-            self._log(tx, "release", copy, f", queued as {queue_id}")
-        reading = read_stored(content, secret)
+        try:
+            with self.database.write() as tx:
+                held.remove(tx, [copy])
+                self._log(tx, "release", copy, f", queued as {queue_id}")
+            self._reconsider(read_stored(content, secret), learn_as_ham)
+        except BayesmilterError as error:
+            raise StoreError(f"{copy.id} was delivered, but then: {error}") from None
+        return copy
+
+    def _reconsider(self, reading: Reading, learn_as_ham: bool) -> None:
         source: Source = "release" if self.owner else "console"
         with teaching(self.database, self.settings) as teacher:
             doubt(teacher, reading.summary.identity)
             if learn_as_ham:
                 teacher.learn([Report(reading, "ham", source, self.owner or "")])
-        return copy
 
     async def _submit(self, copy: Copy, content: bytes) -> str:
         hostname, endpoint = self.settings.hostname, self.settings.junk.release_to

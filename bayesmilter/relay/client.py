@@ -10,7 +10,7 @@ from collections import deque
 from typing import Self, cast
 
 from bayesmilter.config import Endpoint
-from bayesmilter.errors import RelayError
+from bayesmilter.errors import RelayError, cause_of
 from bayesmilter.wire import Reply, ReplyParser, encode_data, to_bytes
 
 CONNECT_SECONDS = 30
@@ -40,7 +40,7 @@ class Upstream(asyncio.Protocol):
             async with asyncio.timeout(min(seconds, CONNECT_SECONDS)):
                 await self._loop.create_connection(lambda: self, endpoint.host, endpoint.port)
         except OSError as error:
-            cause = error.strerror or "timed out"
+            cause = cause_of(error)
             raise RelayError(f"cannot connect to Postfix at {endpoint}: {cause}") from None
         if preamble:
             self._transport.write(preamble)

@@ -1,12 +1,11 @@
 """The listening sockets. They are made once, and every worker accepts from them."""
 
-import os
 import socket
 from dataclasses import dataclass
 from pathlib import Path
 
 from bayesmilter.config import Endpoint, Settings
-from bayesmilter.errors import BayesmilterError
+from bayesmilter.errors import BayesmilterError, cause_of
 
 BACKLOG = 2048
 
@@ -38,8 +37,7 @@ def _listen(endpoint: Endpoint) -> socket.socket:
         family = socket.AF_INET6 if ":" in endpoint.host else socket.AF_INET
         return socket.create_server((endpoint.host, endpoint.port), family=family, backlog=BACKLOG)
     except OSError as error:
-        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
-        raise BayesmilterError(f"cannot listen on {endpoint}: {cause}") from None
+        raise BayesmilterError(f"cannot listen on {endpoint}: {cause_of(error)}") from None
 
 
 def _listen_unix(path: Path) -> socket.socket:

@@ -3,7 +3,7 @@
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from bayesmilter.errors import BayesmilterError
+from bayesmilter.errors import BayesmilterError, StoreError
 from bayesmilter.junk import links
 from bayesmilter.junk.preview import preview
 from bayesmilter.junk.queue import JunkQueue, NotHeldError
@@ -71,7 +71,10 @@ def _act(visit: Visit, queue: JunkQueue) -> list[tuple[str, str]]:
             else:
                 queue.release(copy_id, learn_as_ham=action == "learn")
         except BayesmilterError as error:
-            problems.append(str(error))
+            private = queue.owner and isinstance(error, StoreError)
+            problems.append(
+                "Something failed. Check your inbox, then try again." if private else str(error)
+            )
     done = len(ids) - len(problems)
     notices = [("good", f"{_DONE[action]} {done} message{'s' * (done != 1)}.")] * bool(done)
     return notices + [("bad", problem) for problem in list(dict.fromkeys(problems))[:5]]
