@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import subprocess
 from contextlib import contextmanager, suppress
 
 from tests.lab.basics import ROOT, eventually, free_port, is_open, need_root, program, replaced, run
@@ -116,7 +117,9 @@ class Postfix:
         return replaced(text, {":10025": f":{self.proxy}", ":10027": f":{self.milter}"})
 
     def start(self):
-        run("postfix", "-c", self.etc, "start")
+        # After an abort, the old processes can still be changing the queue that `start` checks.
+        command = [program("postfix"), "-c", self.etc, "start"]
+        eventually(lambda: subprocess.run(command, capture_output=True).returncode == 0)
         eventually(lambda: is_open(self.ports["release"]))
 
     def stop(self, how="stop"):
