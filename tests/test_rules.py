@@ -78,9 +78,9 @@ def test_weighted_lets_the_worst_passage_speak():
     model = taught("weighted", [(pitch, "spam"), (padding, "ham")])
     x = 1.7 * log(3) / sqrt(2 * 282)
     stress = 0.25 + 0.75 * sqrt(282 / 72)
-    assert model.score(words(*padding, *pitch)).log_odds == approx(
-        0.95 * (-0.5 + x * (70 * stress - 210 * 0.25))
-    )
+    margin = -0.5 + x * (70 * stress - 210 * 0.25)
+    share = 0.75 + 0.2 * (margin - 4) / 3.3
+    assert model.score(words(*padding, *pitch)).log_odds == approx(share * margin)
 
 
 @given(st.floats(-50, 50), st.floats(0.001, 10))

@@ -1,5 +1,6 @@
 """Schema, backups, held mail and upkeep, on each of the three databases."""
 
+import hashlib
 import random
 import stat
 import time
@@ -75,9 +76,13 @@ def test_a_large_and_awkward_message_is_held_and_released_whole(
     (copy,) = site.lines("junk", "list")
     assert site.attempt("junk", "show", "--raw", copy["id"]).stdout.endswith(content)
     site.run("junk", "release", copy["id"])
-    # Dovecot stores NUL as 0x80.
-    stored = dovecot.messages(user)[0].replace(b"\x80", b"\0")
-    assert stored.endswith(content.replace(b"\r\n", b"\n"))
+    # Postfix and Dovecot change a header with NUL themselves, so compare with their own delivery.
+    deliver(postfix.ports["plain"], content, control := dovecot.new_user())
+    released, direct = (
+        dovecot.messages(name)[0].partition(b"\nFrom: ")[2] for name in (user, control)
+    )
+    assert len(released) > 24_000_000
+    assert hashlib.sha256(released).digest() == hashlib.sha256(direct).digest()
     assert everything(site)["held_content"] == []
     assert "nul" in site.json("explain", copy["scan_id"])["subject"]
 
