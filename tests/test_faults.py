@@ -67,9 +67,6 @@ def test_killed_while_releasing(serve, site, loaded):
 def test_killed_while_learning(new_site, kind, postfix, loaded, tmp_path):
     tables, port = postfix.settings("milter")
     site, chance = train(new_site(kind, **tables, **DIVERT)).start(), random.Random(0)
-    (tmp_path / "mbox").write_bytes(
-        b"".join(b"\nFrom a Mon Apr 1 10:00 2030\n" + ham() for _ in range(4000))
-    )
     command = [*COMMAND, "--config", site.file, "train", "--ham", tmp_path / "mbox"]
 
     def taught():
@@ -78,10 +75,12 @@ def test_killed_while_learning(new_site, kind, postfix, loaded, tmp_path):
 
     with loaded(site, port):
         for _ in range(2):
+            with (tmp_path / "mbox").open("ab") as mbox:
+                mbox.writelines(b"\nFrom a Mon Apr 1 10:00 2030\n" + ham() for _ in range(2000))
             before = taught()
             with subprocess.Popen(command, stdout=subprocess.DEVNULL) as training:
                 eventually(lambda before=before: taught() > before, 60)
-                time.sleep(chance.uniform(0.3, 1))
+                time.sleep(chance.uniform(0.1, 0.6))
                 training.kill()
     assert upkeep.verify(site.database, site.settings) == []
     subprocess.run(command, check=True)

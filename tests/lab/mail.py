@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 import socket
+import threading
 import time
 from pathlib import Path
 
@@ -20,6 +21,7 @@ OUTSIDE = "127.0.0.2"
 """Not in Postfix's mynetworks."""
 
 _numbers = itertools.count()
+_one_thread = threading.Lock()
 _supply = {label: made_up(label, seed=99) for label in ("ham", "spam")}
 
 
@@ -27,12 +29,17 @@ def _numbered(content):
     return re.sub(rb"Message-ID: <", b"Message-ID: <n%d." % next(_numbers), content)
 
 
+def _next(label):
+    with _one_thread:
+        return _numbered(next(_supply[label]))
+
+
 def ham():
-    return _numbered(next(_supply["ham"]))
+    return _next("ham")
 
 
 def spam():
-    return _numbered(next(_supply["spam"]))
+    return _next("spam")
 
 
 def message(body="Hello.", subject="A note", author="writer@sender.test", extra=""):
