@@ -13,12 +13,15 @@ def ago(moment: float | None) -> str:
     return f"{duration(time.time() - moment)} ago" if moment else "never"
 
 
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
 def duration(seconds: float) -> str:
     """Roughly: `3 hours`."""
     units = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
     unit, length = next((pair for pair in units if seconds >= pair[1]), units[-1])
-    count = max(0, int(seconds // length))
-    return f"{count} {unit}{'s' * (count != 1)}"
+    return plural(max(0, int(seconds // length)), unit)
 
 
 def printable(text: str) -> str:

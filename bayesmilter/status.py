@@ -8,9 +8,8 @@ from bayesmilter.config import Settings
 from bayesmilter.printable import duration
 from bayesmilter.store import Transaction, accounts, held, history, model, reports
 from bayesmilter.store.reports import Selection
-from bayesmilter.types import USER_SOURCES
+from bayesmilter.types import DAY, USER_SOURCES
 
-DAY = 86400
 RECENT_DAYS = 14
 STALLED_SECONDS = 1800
 

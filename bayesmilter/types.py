@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+DAY = 86400
+
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 

@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from bayesmilter.cli.context import Json, group, open_site
-from bayesmilter.cli.output import plural, say, say_json
+from bayesmilter.cli.output import say, say_json
 from bayesmilter.errors import BayesmilterError
+from bayesmilter.printable import plural
 
 app = group("Look after the database.")
 

@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from bayesmilter.cli.context import Json, actor, group, open_site
-from bayesmilter.cli.output import fail_with, plural, say, say_json, table
+from bayesmilter.cli.output import fail_with, say, say_json, table
 from bayesmilter.errors import BayesmilterError
-from bayesmilter.printable import ago
+from bayesmilter.printable import ago, plural
 
 app = group("Learn from users' mailboxes.")
 

@@ -169,8 +169,9 @@ def _explain_scan(database: "Database", settings: "Settings", name: str) -> dict
 
 
 def _shadow(tx: "Transaction", settings: "Settings") -> dict[str, Any] | None:
-    from bayesmilter.status import DAY, RECENT_DAYS
+    from bayesmilter.status import RECENT_DAYS
     from bayesmilter.store import history
+    from bayesmilter.types import DAY
 
     if not settings.policy.shadow:
         return None

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bayesmilter.cli.context import Json, actor, group, open_site
-from bayesmilter.cli.output import fail_with, plural, say, say_json, table
+from bayesmilter.cli.output import fail_with, say, say_json, table
 from bayesmilter.errors import BayesmilterError
-from bayesmilter.printable import local_time
+from bayesmilter.printable import local_time, plural
 
 if TYPE_CHECKING:
     from bayesmilter.junk.queue import JunkQueue

@@ -50,10 +50,6 @@ def table(heads: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
         print("  ".join(c.rjust(w) if h[:1] == ">" else c.ljust(w) for h, c, w in cells).rstrip())
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
 def progress(items: Iterable[T], what: str) -> Iterator[T]:
     """A bar on a terminal; elsewhere a line now and then."""
     if sys.stderr.isatty():

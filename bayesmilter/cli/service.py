@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from bayesmilter.cli.context import Json, settings_of
-from bayesmilter.cli.output import plural, say, say_json
+from bayesmilter.cli.output import say, say_json
 from bayesmilter.errors import BayesmilterError
+from bayesmilter.printable import plural
 
 
 def serve(context: typer.Context) -> None:

@@ -10,9 +10,9 @@ import typer
 
 from bayesmilter.cli import sources
 from bayesmilter.cli.context import Json, open_site
-from bayesmilter.cli.output import Skips, plural, progress, say, say_json, table
+from bayesmilter.cli.output import Skips, progress, say, say_json, table
 from bayesmilter.errors import BayesmilterError
-from bayesmilter.printable import local_time
+from bayesmilter.printable import local_time, plural
 
 if TYPE_CHECKING:
     from bayesmilter.store import Database

@@ -9,10 +9,10 @@ from bayesmilter.config import Settings
 from bayesmilter.demo.mail import USERS, made_up
 from bayesmilter.learning import learn, read_stored
 from bayesmilter.screening import Screened, assess_stored
-from bayesmilter.status import DAY, RECENT_DAYS
+from bayesmilter.status import RECENT_DAYS
 from bayesmilter.store import Database, history, migrate
 from bayesmilter.store.columns import id_at
-from bayesmilter.types import Client, Label, Mail, Report, Source
+from bayesmilter.types import DAY, Client, Label, Mail, Report, Source
 
 LESSONS = 220
 

@@ -16,9 +16,10 @@ from bayesmilter.imap.accounts import Account, accounts_on
 from bayesmilter.imap.mailbox import opened
 from bayesmilter.proxy import tls_context
 from bayesmilter.resolver import Resolver
-from bayesmilter.status import DAY, gather
+from bayesmilter.status import gather
 from bayesmilter.store import Database, history, migrate
 from bayesmilter.store.database import durability_faults
+from bayesmilter.types import DAY
 
 RENEW_DAYS = 14
 MAX_FAILED_LOGINS = 3

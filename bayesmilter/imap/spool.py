@@ -14,8 +14,8 @@ from bayesmilter import headers
 from bayesmilter.config import Settings
 from bayesmilter.errors import BayesmilterError
 from bayesmilter.folders import role_of
-from bayesmilter.imap.watcher import Outcomes
 from bayesmilter.learning import read_stored, teaching
+from bayesmilter.learning.teacher import Outcomes
 from bayesmilter.mailboxes.files import NotMailError, as_message
 from bayesmilter.message import parse
 from bayesmilter.store import Database, accounts, model, reports

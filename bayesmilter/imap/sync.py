@@ -12,7 +12,7 @@ from bayesmilter.imap.accounts import Account
 from bayesmilter.imap.cursors import Cursor, match
 from bayesmilter.imap.mailbox import Folder, Mailbox, opened
 from bayesmilter.learning import read_stored, teaching
-from bayesmilter.learning.teacher import Outcome
+from bayesmilter.learning.teacher import Outcomes
 from bayesmilter.store import Database, Transaction, accounts, model
 from bayesmilter.store.accounts import Place
 from bayesmilter.types import Label, Report, Source
@@ -36,9 +36,7 @@ class _Findings:
     complete: bool = True
 
 
-def sync(
-    database: Database, settings: Settings, account: Account
-) -> Counter[tuple[Label, Outcome]]:
+def sync(database: Database, settings: Settings, account: Account) -> Outcomes:
     """A failure is recorded for `status`, and raised."""
     owner, began = settings.users.canonical(account.login), time.time()
     try:
@@ -54,7 +52,7 @@ def sync(
 
 def _pass(
     database: Database, settings: Settings, account: Account, owner: str, began: float
-) -> Counter[tuple[Label, Outcome]]:
+) -> Outcomes:
     with database.read() as tx:
         version, stored = accounts.cursors(tx, account.id)
     known = None if stored is None else {name: Cursor(*values) for name, values in stored.items()}

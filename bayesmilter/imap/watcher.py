@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
@@ -13,16 +12,14 @@ from bayesmilter.config.settings import Imap
 from bayesmilter.errors import BayesmilterError
 from bayesmilter.imap.accounts import Account, accounts_on
 from bayesmilter.imap.sync import sync
-from bayesmilter.learning.teacher import Outcome
+from bayesmilter.learning.teacher import Outcomes
 from bayesmilter.printable import printable
 from bayesmilter.store import Database, accounts
-from bayesmilter.types import Label
 
 THREADS = 4
 LIST_SECONDS = 60
 LONGEST_WAIT = 900
 
-Outcomes = Counter[tuple[Label, Outcome]]
 
 log = logging.getLogger(__name__)
 

@@ -12,9 +12,11 @@ from bayesmilter.config.settings import Digest
 from bayesmilter.errors import ConfigError, RelayError
 from bayesmilter.junk import links
 from bayesmilter.junk.queue import RELEASE_SECONDS
+from bayesmilter.printable import plural
 from bayesmilter.rendering import render
 from bayesmilter.store import Database, held, model
 from bayesmilter.store.held import Copy
+from bayesmilter.types import DAY
 from bayesmilter.wire import to_bytes
 
 MAX_LISTED = 100
@@ -51,7 +53,7 @@ def send_digests(database: Database, settings: Settings) -> tuple[int, list[str]
 def _compose(
     recipient: str, copies: list[Copy], secret: bytes, settings: Settings, digest: Digest
 ) -> bytes:
-    expires = time.time() + digest.link_days * 86400
+    expires = time.time() + digest.link_days * DAY
     values = {
         "copies": copies[:MAX_LISTED],
         "total": len(copies),
@@ -62,7 +64,7 @@ def _compose(
     }
     message = EmailMessage(email.policy.SMTP)
     message["From"] = f"Spam filter <{digest.sender}>"
-    message["Subject"] = f"{len(copies)} message{'s' * (len(copies) > 1)} held as spam"
+    message["Subject"] = f"{plural(len(copies), 'message')} held as spam"
     message["Date"] = formatdate(localtime=True)
     message["Message-ID"] = make_msgid(domain=settings.hostname)
     message["Auto-Submitted"] = "auto-generated"

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from bayesmilter.config.settings import Learning
 from bayesmilter.store.reports import Vote
+from bayesmilter.types import DAY
 
-DAY = 86400
 BULK_SECONDS = 600
 """Reports this close together are one move, though they may arrive in several passes."""
 SURPRISE_LOG_ODDS = -2.75

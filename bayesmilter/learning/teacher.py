@@ -5,7 +5,7 @@ token table is the sum of the ledger.
 """
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal, NamedTuple
@@ -21,6 +21,7 @@ from bayesmilter.store.reports import Selection, Vote
 from bayesmilter.types import AUTOMATIC_SOURCES, USER_SOURCES, Features, Label, Report
 
 Outcome = Literal["learned", "corrected", "known", "held", "cancelled"]
+Outcomes = Counter[tuple[Label, Outcome]]
 
 LARGE_UNDO = 100
 """Later lessons were shaped by the undone ones. With this many, the rest are learned again."""

@@ -7,7 +7,7 @@ from itertools import islice
 from bayesmilter.config import Settings
 from bayesmilter.learning.order import interleave
 from bayesmilter.learning.stored import read_stored
-from bayesmilter.learning.teacher import Outcome, learn, teaching
+from bayesmilter.learning.teacher import Outcomes, learn, teaching
 from bayesmilter.mailboxes import Stored, contents
 from bayesmilter.store import Database, ledger, model
 from bayesmilter.types import Label, Report
@@ -21,10 +21,10 @@ def train(
     settings: Settings,
     mail: Iterable[tuple[Label, Stored]],
     skipped: Callable[[str], None],
-) -> Counter[tuple[Label, Outcome]]:
+) -> Outcomes:
     with database.read() as tx:
         secret = model.read(tx, settings.classifier).secret
-    outcomes: Counter[tuple[Label, Outcome]] = Counter()
+    outcomes: Outcomes = Counter()
     new: set[str] = set()
     stream = _reports(mail, secret, skipped)
     while batch := list(islice(stream, BATCH)):

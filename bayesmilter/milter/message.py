@@ -2,6 +2,7 @@
 
 import logging
 
+from bayesmilter import replies
 from bayesmilter.headers import EDITED_NAMES, Edits
 from bayesmilter.milter import codec
 from bayesmilter.screening import Buffer, FrontEnd, Screened
@@ -11,9 +12,9 @@ from bayesmilter.wire import to_text, with_crlf
 MAX_REMOVALS = 1000
 """Postfix searches the whole header again for each field that it removes."""
 
-_TRY_LATER = codec.refuse("451 4.3.0 Temporary local problem, try again later")
-_NO_ROOM = codec.refuse("452 4.3.1 Insufficient system storage, try again later")
-_SPAM = codec.refuse("550 5.7.1 Message refused as spam")
+_TRY_LATER = codec.refuse(str(replies.TRY_LATER))
+_NO_ROOM = codec.refuse(str(replies.NO_ROOM))
+_SPAM = codec.refuse(str(replies.SPAM))
 
 log = logging.getLogger(__name__)
 

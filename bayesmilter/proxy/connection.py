@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 from aiosmtpd.smtp import SMTP
 
+from bayesmilter import replies
 from bayesmilter.config.values import within
 from bayesmilter.errors import RelayError
-from bayesmilter.proxy import replies
 from bayesmilter.proxy.delivery import upstream_failed
 from bayesmilter.proxy.leg import Envelope, Leg
 from bayesmilter.proxy.shared import Shared

@@ -3,9 +3,8 @@
 import logging
 import re
 
-from bayesmilter import relay
+from bayesmilter import relay, replies
 from bayesmilter.errors import RelayError
-from bayesmilter.proxy import replies
 from bayesmilter.proxy.leg import Envelope, Leg
 from bayesmilter.proxy.shared import Shared
 from bayesmilter.relay import Peer

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import re
 
-from bayesmilter.proxy import replies
+from bayesmilter import replies
 from bayesmilter.proxy.connection import Connection
 from bayesmilter.proxy.delivery import deliver
 from bayesmilter.proxy.leg import Envelope

@@ -9,8 +9,8 @@ from bayesmilter.config import Settings
 from bayesmilter.store import accounts, held, history, schema
 from bayesmilter.store.columns import id_at, storable
 from bayesmilter.store.database import Database, Transaction
+from bayesmilter.types import DAY
 
-DAY = 86400
 SIGHTING_DAYS = 365
 AUDIT_DAYS = 365
 UNCHECKED_DAYS = 7

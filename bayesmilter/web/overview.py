@@ -8,6 +8,7 @@ from starlette.responses import Response
 from bayesmilter import charts, status
 from bayesmilter.policy import SPAM_POINTS
 from bayesmilter.store import history
+from bayesmilter.types import DAY
 from bayesmilter.web.visit import Visit
 
 _SERIES = ("ham", "unsure", "spam", "other")
@@ -16,7 +17,7 @@ _SERIES = ("ham", "unsure", "spam", "other")
 def overview(visit: Visit) -> Response:
     with visit.site.database.read() as tx:
         now = status.gather(tx, visit.site.settings)
-        tallies = history.tallied(tx, time.time() - status.RECENT_DAYS * status.DAY)
+        tallies = history.tallied(tx, time.time() - status.RECENT_DAYS * DAY)
     days = [date.today() - timedelta(back) for back in reversed(range(status.RECENT_DAYS))]
     daily = {name: [0] * len(days) for name in _SERIES}
     scores = {name: [0] * (history.TOP_POINTS + 1) for name in _SERIES[:3]}

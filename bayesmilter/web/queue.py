@@ -7,6 +7,7 @@ from bayesmilter.errors import BayesmilterError, StoreError
 from bayesmilter.junk import links
 from bayesmilter.junk.preview import preview
 from bayesmilter.junk.queue import JunkQueue, NotHeldError
+from bayesmilter.printable import plural
 from bayesmilter.store import held, history, model
 from bayesmilter.web.records import explained
 from bayesmilter.web.visit import PAGE_SIZE, Visit
@@ -76,5 +77,5 @@ def _act(visit: Visit, queue: JunkQueue) -> list[tuple[str, str]]:
                 "Something failed. Check your inbox, then try again." if private else str(error)
             )
     done = len(ids) - len(problems)
-    notices = [("good", f"{_DONE[action]} {done} message{'s' * (done != 1)}.")] * bool(done)
+    notices = [("good", f"{_DONE[action]} {plural(done, 'message')}.")] * bool(done)
     return notices + [("bad", problem) for problem in list(dict.fromkeys(problems))[:5]]

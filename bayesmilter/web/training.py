@@ -8,6 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from bayesmilter.learning import upkeep
+from bayesmilter.printable import plural
 from bayesmilter.store import audit, reports
 from bayesmilter.store.reports import Selection
 from bayesmilter.types import Label, Source
@@ -36,7 +37,7 @@ def change(visit: Visit) -> Response:
         raise HTTPException(400, "Choose the reports first.")
     work = upkeep.undo if action == "undo" else upkeep.approve
     count = len(work(visit.site.database, visit.site.settings, selection))
-    done = f"{'Undid' if action == 'undo' else 'Approved'} {count} report{'s' * (count != 1)}."
+    done = f"{'Undid' if action == 'undo' else 'Approved'} {plural(count, 'report')}."
     with visit.site.database.write() as tx:
         audit.add(tx, visit.actor, action, selection.user or "", done)
     return visit.back_to("/training", [("good", done)])
