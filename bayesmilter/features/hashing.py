@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 from bayesmilter.types import Ints
 
 _BASE = 0x9E3779B97F4A7C15
-_MIXER = np.uint64(0xD6E8FEB86659FD93)
+# As arrays, these need no conversion at each use.
+_MIXER, _HALF, _ONE = (np.array(number, np.uint64) for number in (0xD6E8FEB86659FD93, 32, 1))
 MAX_BYTES = 1 << 17
 
 
@@ -22,8 +23,8 @@ def hash_lines(lines: str) -> Ints:
     """A 63-bit hash of each line: a polynomial in its UTF-8 bytes modulo 2**64, then mixed."""
     data = np.frombuffer(b"\n" + lines.encode("utf-8", "replace"), np.uint8)
     starts = (data == 10).nonzero()[0]
-    hashes = np.add.reduceat(data * _POWERS[: len(data)], starts) * _INVERSE_POWERS[starts]
-    hashes ^= hashes >> np.uint64(32)
-    hashes *= _MIXER
-    keys: Ints = (hashes >> np.uint64(1)).view(np.int64)
+    terms = data.astype(np.uint64)
+    terms *= _POWERS[: len(data)]
+    hashes = np.add.reduceat(terms, starts) * _INVERSE_POWERS.take(starts)
+    keys: Ints = (((hashes ^ (hashes >> _HALF)) * _MIXER) >> _ONE).view(np.int64)
     return keys

@@ -56,8 +56,9 @@ def _features(groups: list[list[Family]]) -> Features:
         sizes.append(size)
     lines = "\n".join(pieces)
     features = Features(hash_lines(lines), _GROUPS.repeat(sizes), lines)
-    ordered = np.sort(features.keys)
-    return _distinct(features) if (ordered[1:] == ordered[:-1]).any() else features
+    ordered = features.keys.copy()
+    ordered.sort()
+    return _distinct(features) if np.count_nonzero(ordered[1:] == ordered[:-1]) else features
 
 
 def _distinct(features: Features) -> Features:

@@ -12,7 +12,7 @@ Totals = tuple[int, int]
 """How many ham and spam messages the counts were taken from."""
 
 
-def ratios(rows: Ints, totals: Totals) -> Floats:
+def ratios(rows: Ints | Floats, totals: Totals) -> Floats:
     """ln P(token|spam) - ln P(token|ham).
 
     Both classes are scaled to the size of the smaller before smoothing, so that an unknown token

@@ -14,13 +14,12 @@ from bayesmilter.types import Ints
 
 _KEY = 0
 _ROW = slice(1, 4)
-_STEPS = np.arange(1, 6)
 
 
 class TokenTable:
     def __init__(self, expected: int = 0) -> None:
         # Senders choose tokens; a secret multiplier keeps them from choosing slots.
-        self._multiplier = np.uint64(secrets.randbits(64) | 1)
+        self._multiplier = np.array((secrets.randbits(64) | 1) - 2**63)
         self._used = 1
         self._arrays = self._allocate(expected)
 
@@ -30,7 +29,7 @@ class TokenTable:
     def rows(self, keys: Ints) -> Ints:
         """A (ham, spam, weight) row for each key."""
         index, entries = self._arrays
-        return entries.take(self._find(index, entries, keys), axis=0)[:, _ROW]
+        return entries.take(self._find(index, entries, keys), 0)[:, _ROW]
 
     def put(self, keys: Ints, rows: Ints) -> None:
         """Sets the rows of distinct keys."""
@@ -55,22 +54,19 @@ class TokenTable:
         return np.zeros(slots, np.int32), np.zeros((slots // 3 + 2, 4), np.int64)
 
     def _slots(self, index: NDArray[np.int32], keys: Ints) -> Ints:
-        shift = np.uint64(65 - len(index).bit_length())
-        return ((keys.view(np.uint64) * self._multiplier) >> shift).view(np.int64)
+        """Half are negative and count from the end, so a probe that moves on never runs off it."""
+        return (keys * self._multiplier) >> (65 - len(index).bit_length())
 
     def _find(self, index: NDArray[np.int32], entries: Ints, keys: Ints) -> NDArray[np.int32]:
         slots = self._slots(index, keys)
         numbers = index.take(slots)
-        astray = ((entries.take(numbers, axis=0)[:, _KEY] != keys) & (numbers != 0)).nonzero()[0]
-        steps = _STEPS
-        while len(astray):
-            # Most keys are settled by now. Try the next few slots of the others in one go.
-            ahead = index.take(slots.take(astray)[:, None] + steps, mode="wrap")
-            theirs = entries.reshape(-1).take(ahead.astype(np.int64) * 4)
-            ends = (theirs == keys.take(astray)[:, None]) | (ahead == 0)
-            chosen = ends.argmax(axis=1) + np.arange(0, ends.size, len(steps))
-            numbers[astray] = ahead.take(chosen)
-            astray, steps = astray[~ends.take(chosen)], steps + len(steps)
+        astray = np.logical_and(entries.take(numbers, 0)[:, _KEY] != keys, numbers).nonzero()[0]
+        # So few keys are left that a plain loop beats further rounds of numpy.
+        for place in astray.tolist():
+            slot, key = slots.item(place) + 1, keys.item(place)
+            while (number := index.item(slot)) and entries.item(number, _KEY) != key:
+                slot += 1
+            numbers[place] = number
         return numbers
 
     def _claim(self, keys: Ints) -> NDArray[np.int32]:
@@ -91,9 +87,9 @@ class TokenTable:
 
     def _link(self, index: NDArray[np.int32], entries: Ints, start: int, end: int) -> None:
         numbers = np.arange(start, end, dtype=np.int32)
-        slots = self._slots(index, np.ascontiguousarray(entries[start:end, _KEY]))
+        slots = self._slots(index, entries[start:end, _KEY])
         while len(numbers):
             free = index[slots] == 0
             index[slots[free]] = numbers[free]
             lost = index[slots] != numbers
-            numbers, slots = numbers[lost], (slots[lost] + 1) % len(index)
+            numbers, slots = numbers[lost], slots[lost] + 1

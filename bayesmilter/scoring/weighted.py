@@ -3,6 +3,9 @@
 A stored model depends on every constant here but the calibration: changing one needs a rebuild.
 """
 
+import math
+from itertools import pairwise
+
 import numpy as np
 
 from bayesmilter.scoring.naive import Totals, ratios
@@ -13,7 +16,7 @@ UNIT = 1_000_000
 
 BASE = 1.7
 BIAS = -0.5
-GROUP_WEIGHTS = np.array([1.0, 1.25, 0.7, 0.7, 0.6, 6.0])
+GROUP_WEIGHTS = (1.0, 1.25, 0.7, 0.7, 0.6, 6.0)
 TARGET = {"ham": 6.0, "spam": 5.0}
 """Weights move until the message's margin is this wide."""
 SETTLED = {"ham": 18.0, "spam": 16.0}
@@ -21,7 +24,7 @@ SETTLED = {"ham": 18.0, "spam": 16.0}
 LARGEST_STEP = 8.0
 DAMPING = 0.5
 
-CALIBRATION = ((0.0, 4.0, 7.3), (0.55, 0.75, 0.95))
+CALIBRATION = ((0.0, 0.55), (4.0, 0.75), (7.3, 0.95))
 """Margins overstate the odds. At these margins, and in between, these shares of them are kept."""
 
 PASSAGE_WORDS = 70
@@ -29,9 +32,9 @@ PASSAGE_SHARE = 0.75
 
 
 def score(features: Features, rows: Ints, totals: Totals) -> tuple[float, Floats]:
-    multipliers = rows[:, 2] / UNIT + BASE
-    evidence = _inputs(features, rows, totals, multipliers) * multipliers
-    margin = BIAS + float(evidence.sum())
+    inputs, multipliers = _terms(features, rows, totals)
+    evidence = inputs * multipliers
+    margin = BIAS + float(np.add.reduce(evidence))
     share = _trusted_share(margin)
     return share * margin, share * evidence
 
@@ -39,8 +42,7 @@ def score(features: Features, rows: Ints, totals: Totals) -> tuple[float, Floats
 def lesson(features: Features, rows: Ints, totals: Totals, label: Label) -> Ints | None:
     """What to add to each weight, or None if the message is not to be counted at all."""
     sign = 1 if label == "spam" else -1
-    multipliers = rows[:, 2] / UNIT + BASE
-    inputs = _inputs(features, rows, totals, multipliers)
+    inputs, multipliers = _terms(features, rows, totals)
     margin = sign * (BIAS + float((inputs * multipliers).sum()))
     if margin >= SETTLED[label]:
         return None
@@ -51,17 +53,22 @@ def lesson(features: Features, rows: Ints, totals: Totals, label: Label) -> Ints
 
 def _trusted_share(margin: float) -> float:
     """It never falls as the margin grows, so the order of messages stays the same."""
-    return float(np.interp(margin, *CALIBRATION))
+    for (low, low_share), (high, high_share) in pairwise(CALIBRATION):
+        if margin < high:
+            return low_share + (high_share - low_share) * max(margin - low, 0) / (high - low)
+    return CALIBRATION[-1][1]
 
 
-def _inputs(features: Features, rows: Ints, totals: Totals, multipliers: Floats) -> Floats:
-    sizes = np.bincount(features.groups, minlength=len(Group))
-    inputs: Floats = ratios(rows, totals)
-    inputs *= (GROUP_WEIGHTS / np.sqrt(2 * sizes + 4)).take(features.groups)
-    words = int(sizes[Group.BODY])
+def _terms(features: Features, rows: Ints, totals: Totals) -> tuple[Floats, Floats]:
+    """Each token's input and its multiplier."""
+    numbers, groups = rows.astype(np.float64), features.groups.tobytes()
+    inputs, multipliers = ratios(numbers, totals), numbers[:, 2] / UNIT + BASE
+    scales = [weight / math.sqrt(2 * groups.count(g) + 4) for g, weight in enumerate(GROUP_WEIGHTS)]
+    inputs *= np.array(scales).take(features.groups)
+    words = groups.count(Group.BODY)
     if words > PASSAGE_WORDS:
         _stress_worst_passage(inputs[:words], multipliers[:words])
-    return inputs
+    return inputs, multipliers
 
 
 def _stress_worst_passage(inputs: Floats, multipliers: Floats) -> None:
