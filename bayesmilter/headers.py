@@ -4,9 +4,8 @@ import hmac
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from email.utils import formatdate
-from typing import cast
+from typing import NamedTuple, cast
 
 from bayesmilter.message import Fields, first, header_start
 from bayesmilter.types import Client, Decision, DkimResult, Signature
@@ -32,8 +31,7 @@ FILTER_FIELDS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Edits:
+class Edits(NamedTuple):
     """Fields to put on top of a message, and the rule for which incoming ones to remove."""
 
     add: list[Field]

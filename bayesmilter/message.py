@@ -4,7 +4,7 @@ The header ends where Postfix ends it: at the first line that is neither a field
 """
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 MAX_HEADER_BYTES = 512 * 1024
 
@@ -20,8 +20,7 @@ Fields = dict[str, list[str]]
 """Values by lower-case name, still folded, with each byte as one Latin-1 character."""
 
 
-@dataclass(frozen=True, slots=True)
-class Parsed:
+class Parsed(NamedTuple):
     """A message's bytes, its header's fields, and the offset of its body."""
 
     content: bytes

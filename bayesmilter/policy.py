@@ -120,7 +120,7 @@ def _ruling(
 
 
 def _listed(entries: AccessList, address: str, signers: list[str], senders: list[str]) -> bool:
-    return (
+    return bool(entries.networks or entries.dkim_domains or entries.senders) and (
         within(address, entries.networks)
         or any(_in_domain(s, domain) for domain in entries.dkim_domains for s in signers)
         or any(_is_sender(s, entry) for entry in entries.senders for s in senders if s)

@@ -1,6 +1,5 @@
-"""The values that pass between layers."""
+"""The values that pass between layers. Named tuples cost a third of frozen dataclasses to make."""
 
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
@@ -36,8 +35,7 @@ class Group(IntEnum):
     DIGEST = 5
 
 
-@dataclass(frozen=True, slots=True)
-class Client:
+class Client(NamedTuple):
     """The SMTP client that handed a message to the site."""
 
     address: str = ""
@@ -45,8 +43,7 @@ class Client:
     authenticated: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Mail:
+class Mail(NamedTuple):
     """A message and its envelope. The null sender is the empty string."""
 
     content: bytes
@@ -59,8 +56,7 @@ class Mail:
     """Postfix has added its Received line already."""
 
 
-@dataclass(frozen=True, slots=True)
-class Signature:
+class Signature(NamedTuple):
     """The outcome of checking one DKIM signature."""
 
     result: DkimResult = "none"
@@ -68,8 +64,7 @@ class Signature:
     aligned: bool = False
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Features:
+class Features(NamedTuple):
     """A message's distinct tokens, as 63-bit hashes, and the group that each belongs to.
 
     The words of the body come first, in reading order.
@@ -84,8 +79,7 @@ class Features:
         return self.lines.split("\n") if self.lines else []
 
 
-@dataclass(frozen=True, slots=True)
-class Summary:
+class Summary(NamedTuple):
     """What tells one message from another. `author` is the address in From."""
 
     identity: str
@@ -94,8 +88,7 @@ class Summary:
     message_id: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
+class Reading(NamedTuple):
     """All that scoring and learning take from a message."""
 
     summary: Summary
@@ -109,8 +102,7 @@ class Reading:
         return self.summary.author if self.signature.aligned else ""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Score:
+class Score(NamedTuple):
     """The log odds of spam, and each token's (ham, spam, weight) row and share in them."""
 
     log_odds: float
@@ -127,8 +119,7 @@ class Clue(NamedTuple):
     evidence: float
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
+class Decision(NamedTuple):
     """What becomes of a message.
 
     `verdict` and `points` go into the headers of the delivered copy. `held` names the recipients
@@ -143,8 +134,7 @@ class Decision:
     held: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Report:
+class Report(NamedTuple):
     """Somebody's word on what a message is. `user` made the report, or the mail was theirs."""
 
     reading: Reading

@@ -6,7 +6,7 @@ therefore cannot produce anything that a more lenient server would take for the 
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 MAX_REPLY_BYTES = 64 * 1024
 CHUNK_BYTES = 256 * 1024
@@ -18,8 +18,7 @@ _REPLY_LINE = re.compile(rb"[2-5]\d\d(?:[ -]|\Z)")
 _NOT_XTEXT = re.compile(rb"[^!-*,-<>-~]")
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
+class Reply(NamedTuple):
     """A server's reply. `raw` holds all its lines, without the last CRLF."""
 
     raw: bytes
@@ -96,8 +95,8 @@ def _undecided(data: bytes) -> int:
 def with_crlf(data: bytes) -> bytes:
     """Data in which every line end is CRLF, and CR occurs nowhere else."""
     lines = data.replace(b"\r", b"").replace(b"\n", b"\r\n")
-    if lines == data:
-        return data
+    if lines == data or b"\r" not in data:
+        return lines
     return data.replace(b"\r\n", b"\n").replace(b"\r", b" ").replace(b"\n", b"\r\n")
 
 

@@ -193,7 +193,7 @@ async def test_unwritten_records_are_bounded_and_written_later(site, monkeypatch
     writer = Recorder(site.database, metrics := Metrics())
     for _ in range(5):
         screened = Screened(Mail(b""), Decision("unscanned", "failure"))
-        writer.add(screened.record("", "deliver", site.settings.users), None)
+        writer.add(screened.record("", "deliver", site.settings.users), None, None)
     await writer.flush()
     with site.database.read() as tx:
         assert (len(history.search(tx, "", "", "", 9)), metrics.total("history_dropped")) == (3, 2)

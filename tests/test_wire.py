@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import pairwise
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from bayesmilter import wire
@@ -92,10 +92,12 @@ def test_xtext_is_reversible_and_cannot_end_an_attribute(value):
 
 
 @given(st.lists(st.tuples(st.integers(0, 255), st.binary(max_size=12)), max_size=6), cuts)
+@example([(codec.MACROS, stage) for stage in (b"Mi\0", b"Li\0", b"Ei\0", b"")], [])
 def test_packets_read_alike_however_they_are_cut(packets, places):
     data = b"".join(codec.packet(bytes([command]), payload) for command, payload in packets)
     parser = codec.PacketParser()
-    assert [packet for chunk in pieces(data, places) for packet in parser.feed(chunk)] == packets
+    wanted = [p for p in packets if p[0] != codec.MACROS or p[1][:1] in (b"M", b"E")]
+    assert [packet for chunk in pieces(data, places) for packet in parser.feed(chunk)] == wanted
 
 
 @given(st.binary(max_size=30))

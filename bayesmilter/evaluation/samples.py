@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 
 from bayesmilter.learning import read_stored
@@ -28,7 +28,7 @@ def read_samples(
     for label, stored in mail:
         for _, content in contents([stored], skipped):
             reading = read_stored(content, secret)
-            features = replace(reading.features, lines="")
+            features = reading.features._replace(lines="")
             samples.append(Sample(stored.name, label, features, reading.summary, _arrival(content)))
     return samples
 

@@ -1,9 +1,9 @@
 """The text that a reader sees in an HTML part, found in time linear in its length."""
 
 import re
-from dataclasses import dataclass
 from html import unescape
 from itertools import islice, repeat
+from typing import NamedTuple
 
 MAX_HIDDEN_ELEMENTS = 200
 
@@ -26,8 +26,7 @@ _INLINE = dict.fromkeys([None, *_INLINE_NAMES.split(), *_INLINE_NAMES.upper().sp
 _VOID = frozenset({"img", "br", "hr", "input", "meta", "link", "area", "col", "wbr"})
 
 
-@dataclass(frozen=True, slots=True)
-class Page:
+class Page(NamedTuple):
     text: str
     tags: list[str]
     hides_text: bool

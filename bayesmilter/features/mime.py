@@ -6,7 +6,7 @@ one search for the next boundary. What lies too deep is read as plain text.
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from bayesmilter.features.text import decode_field, decode_text, decode_transfer
@@ -27,8 +27,7 @@ _BOUNDARY_END = re.compile(rb"(--)?[ \t\r]{0,200}(?:\n|\Z)")
 _MBOX_QUOTE = re.compile(rb"^>+(?=From )", re.MULTILINE)
 
 
-@dataclass(frozen=True, slots=True)
-class Part:
+class Part(NamedTuple):
     """One node of the MIME tree. `text` is empty unless a reader would see the part as text."""
 
     content_type: str

@@ -4,6 +4,7 @@ import binascii
 import re
 from email.errors import HeaderParseError
 from email.header import decode_header
+from functools import lru_cache
 
 import webencodings
 
@@ -27,6 +28,7 @@ _MAIL_CODECS = {
     "ibm850": "cp850",
     "ibm437": "cp437",
 }
+_encoding = lru_cache(100)(webencodings.lookup)
 _NOT_BASE64 = re.sub(rb"[A-Za-z0-9+/=]", b"", bytes(range(256)))
 _ADDRESS = re.compile(r"<([^<>]*)>")
 _BARE_ADDRESS = re.compile(r"(?<![^\s,;:()<>\"])[^\s,;:()<>\"@]++@[^\s,;:()<>\"]++")
@@ -37,7 +39,7 @@ def decode_text(data: bytes, charset: str) -> str:
     """Text in the named charset. An unknown or missing name means UTF-8 (RFC 6532)."""
     if codec := _MAIL_CODECS.get(charset):
         return data.decode(codec, "replace")
-    text: str = webencodings.decode(data, webencodings.lookup(charset) or webencodings.UTF8)[0]
+    text: str = webencodings.decode(data, _encoding(charset) or webencodings.UTF8)[0]
     return text
 
 

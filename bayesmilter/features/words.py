@@ -2,6 +2,9 @@
 
 import re
 import unicodedata
+from itertools import compress
+from operator import ne
+from string import ascii_lowercase, ascii_uppercase, digits
 
 MAX_WORD_LENGTH = 24
 LONG_WORD = "(long)"
@@ -12,17 +15,19 @@ _CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020
 # Vowel signs and accents belong to a word, though `\w` leaves them out.
 _MARKS = "\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0df3"
 _LETTERS = rf"(?>[^\W_{_CJK}]++|[{_MARKS}]++)++"
-_WORD = re.compile(rf"[{_CJK}]|[$€£¥₹₽₩]?{_LETTERS}(?>['.-]{_LETTERS})*+[!%]?")
-_ASCII_WORD = re.compile(r"[$a-z0-9](?:(?<!\$)|(?=[a-z0-9]))[a-z0-9]*+(?>['.-][a-z0-9]++)*+[!%]?")
+# In both patterns, `(?= )` only offers a quicker way to match the commonest words.
+_WORD = re.compile(
+    rf"[a-z0-9]++(?= )|(?! )(?:[{_CJK}]|[$€£¥₹₽₩]?{_LETTERS}(?>['.-]{_LETTERS})*+[!%]?)"
+)
+_ASCII_WORD = re.compile(r"[$a-z0-9][a-z0-9]*+(?<!\$)(?:(?= )|(?>['.-][a-z0-9]++)*+[!%]?)")
 _PUNCTUATION = re.compile(r"([^\w\s][^\w\s]{0,2})[^\w\s]*+")
 _SIGN = r"[\0-\x08\x0e-\x1b!-/:-@\[-^`{-\x7f]"
 _ASCII_PUNCTUATION = re.compile(f"({_SIGN}{_SIGN}{{0,2}}){_SIGN}*+")
 _INVISIBLE = re.compile("[\u00ad\u034f\u200b-\u200f\u202a-\u202e\u2060-\u2064\ufeff]+")
 _SYMBOL_RUN = re.compile(r"([^\w\s]{12})[^\w\s]++")
-_SHAPES = str.maketrans(
-    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789", "A" * 26 + "a" * 26 + "9" * 10
+_SHAPES = bytes.maketrans(
+    (ascii_uppercase + ascii_lowercase + digits).encode(), b"A" * 26 + b"a" * 26 + b"9" * 10
 )
-_RUN = re.compile(r"(.)\1*")
 
 
 def normalise(text: str) -> str:
@@ -66,13 +71,16 @@ def punctuation(text: str, limit: int) -> list[str]:
 
 
 def shape(text: str) -> str:
-    """Text with each run of capitals, small letters or digits reduced to A, a or 9."""
-    return "".join(_RUN.findall(text.translate(_SHAPES)))
+    """A line with each run of capitals, small letters or digits reduced to A, a or 9."""
+    kinds = (
+        text.encode("utf-8", "surrogatepass").translate(_SHAPES).decode("utf-8", "surrogatepass")
+    )
+    return "".join(compress(kinds, map(ne, kinds, "\n" + kinds)))
 
 
 def grams(text: str) -> dict[str, None]:
     """The distinct runs of four characters, with case kept."""
-    return {text[start : start + 4]: None for start in range(len(text) - 3)}
+    return dict.fromkeys(map("".join, zip(text, text[1:], text[2:], text[3:], strict=False)))
 
 
 def suffixes(domain: str) -> list[str]:

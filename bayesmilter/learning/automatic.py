@@ -5,7 +5,6 @@ People report mostly spam. Without this the model would drift toward junking goo
 
 import math
 import time
-from dataclasses import replace
 
 from bayesmilter.config import Settings
 from bayesmilter.config.settings import Classifier
@@ -59,7 +58,7 @@ def candidate(reading: Reading, scan: Scan, settings: Settings) -> pending.Candi
 
 
 def _bare(reading: Reading) -> Reading:
-    return replace(reading, features=replace(reading.features, lines=""))
+    return reading._replace(features=reading.features._replace(lines=""))
 
 
 def doubt(teacher: Teacher, identity: str) -> None:

@@ -30,6 +30,9 @@ NO_REPLY = {
     BODY: 0x80000,
 }
 
+# Macros come before every packet. Only those for these commands tell us anything.
+_TELLING_MACROS = (MAIL, END)
+
 _LENGTH = struct.Struct("!I")
 _OPTIONS = struct.Struct("!III")
 
@@ -44,7 +47,7 @@ class PacketParser:
         self._needed = 0
 
     def feed(self, data: bytes) -> list[tuple[int, bytes]]:
-        """The command and payload of each packet that `data` completes."""
+        """The command and payload of each packet that `data` completes, less the idle macros."""
         if self._partial:
             self._partial += data
             if len(self._partial) < self._needed:
@@ -59,15 +62,12 @@ class PacketParser:
             if end > size:
                 self._needed = 4 + length
                 break
-            packets.append((data[start + 4], data[start + 5 : end]))
+            command = data[start + 4]
+            if command != MACROS or (length > 1 and data[start + 5] in _TELLING_MACROS):
+                packets.append((command, data[start + 5 : end]))
             start = end
         self._partial[:] = data[start:]
         return packets
-
-
-def without_idle_macros(packets: list[tuple[int, bytes]]) -> list[tuple[int, bytes]]:
-    """Macros come before every packet. Only those for MAIL and the end tell us anything."""
-    return [each for each in packets if each[0] != MACROS or each[1][:1] in (b"M", b"E")]
 
 
 def packet(command: bytes, payload: bytes = b"") -> bytes:

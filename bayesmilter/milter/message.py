@@ -31,7 +31,6 @@ class Message:
         self._colon = b":" if flags & codec.LEADING_SPACE else b": "
         self._in_body = False
         self._carried = b""
-        self._edits = Edits([], settings.hostname, settings.policy.shadow)
         self._counts: dict[bytes, int] = {}
         self._removals: list[bytes] = []
 
@@ -47,19 +46,26 @@ class Message:
         names, values = pieces[::2], pieces[1::2]
         fields = b"\n".join(map(self._colon.join, zip(names, values, strict=True))) + b"\n"
         self._buffer.add(with_crlf(fields))
+        if not EDITED_NAMES.isdisjoint(map(bytes.lower, names)):
+            self._note_removals(names, values)
+
+    def _note_removals(self, names: list[bytes], values: list[bytes]) -> None:
+        settings = self._front_end.screener.settings
+        edits = Edits([], settings.hostname, settings.policy.shadow)
         for name, value in zip(map(bytes.lower, names), values, strict=True):
             if name in EDITED_NAMES and len(self._removals) <= MAX_REMOVALS:
                 self._counts[name] = self._counts.get(name, 0) + 1
-                if self._edits.removes(name, value):
+                if edits.removes(name, value):
                     self._removals.append(codec.delete_header(name, self._counts[name]))
 
     def add_body(self, chunk: bytes) -> None:
         if not self._in_body:
             self._in_body = True
-            self._buffer.add(b"\r\n")
+            chunk = b"\r\n" + chunk
         # A chunk can end in the middle of a line end.
         chunk, self._carried = self._carried + chunk, b"\r" * chunk.endswith(b"\r")
-        self._buffer.add(with_crlf(chunk.removesuffix(self._carried)))
+        if chunk:
+            self._buffer.add(with_crlf(chunk.removesuffix(self._carried)))
 
     def close(self) -> None:
         self._buffer.close()
@@ -84,23 +90,14 @@ class Message:
             return _SPAM if decision.action == "reject" else _TRY_LATER
         if decision.held and not screened.remaining:
             return codec.DISCARD
-        fields = self._front_end.screener.edits(screened).add
-        return b"".join(
-            [
-                *[
-                    codec.delete_recipient(r)
-                    for r in self._recipients
-                    if _address(r) in decision.held
-                ],
-                # From the last up, so that each number still means the same field.
-                *reversed(self._removals),
-                *[
-                    codec.insert_header(name, value, self._flags)
-                    for name, value in reversed(fields)
-                ],
-                codec.CONTINUE,
-            ]
-        )
+        packets = []
+        if held := set(decision.held):
+            packets += [codec.delete_recipient(r) for r in self._recipients if _address(r) in held]
+        # From the last up, so that each number still means the same field.
+        packets += reversed(self._removals)
+        for name, value in reversed(self._front_end.screener.edits(screened).add):
+            packets.append(codec.insert_header(name, value, self._flags))
+        return b"".join(packets) + codec.CONTINUE
 
 
 def _address(as_sent: bytes) -> str:

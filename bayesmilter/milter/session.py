@@ -4,7 +4,6 @@ import asyncio
 import logging
 import socket
 from collections import deque
-from dataclasses import replace
 from typing import Any
 
 from bayesmilter.milter import codec
@@ -25,7 +24,7 @@ class Session(asyncio.Protocol):
         self._front_end = front_end
         self._loop = asyncio.get_running_loop()
         self._transport: asyncio.Transport
-        self._timer: asyncio.TimerHandle | None = None
+        self._admitted = False
         self._heard = self._answered = True
         self._parser = codec.PacketParser()
         self._packets: deque[tuple[int, bytes]] = deque()
@@ -39,16 +38,15 @@ class Session(asyncio.Protocol):
 
     def connection_made(self, transport: Any) -> None:
         self._transport = transport
-        if self._front_end.budget.take_connection():
+        self._admitted = self._front_end.budget.take_connection()
+        if self._admitted:
             self._front_end.sessions.add(self)
-            self._check_idle()
         else:
             self._front_end.metrics.count("limit_refusals")
             transport.close()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        if self._timer:
-            self._timer.cancel()
+        if self._admitted:
             self._front_end.budget.give_connection()
             self._packets.clear()
             if not self._screening:
@@ -61,6 +59,12 @@ class Session(asyncio.Protocol):
         if not self._message:
             self._transport.close()
 
+    def check_idle(self) -> None:
+        """Ends the connection if nothing has come since the last check."""
+        if not self._heard:
+            self._transport.abort()
+        self._heard = False
+
     def pause_writing(self) -> None:
         self._transport.pause_reading()
 
@@ -70,7 +74,7 @@ class Session(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         self._heard, self._answered = True, False
         try:
-            self._packets.extend(codec.without_idle_macros(self._parser.feed(data)))
+            self._packets.extend(self._parser.feed(data))
             if self._screening:
                 self._transport.pause_reading()
             while self._packets and not self._screening:
@@ -125,7 +129,7 @@ class Session(asyncio.Protocol):
             case codec.CONNECT:
                 self._client = Client(codec.client_address(payload))
             case codec.HELO:
-                self._client = replace(self._client, helo=to_text(codec.strings(payload)[0]))
+                self._client = Client(self._client.address, to_text(codec.strings(payload)[0]))
             case codec.MAIL:
                 if self._message:
                     self._message.close()
@@ -183,8 +187,11 @@ class Session(asyncio.Protocol):
             self._packets.clear()
             self._transport.close()
 
-    def _check_idle(self) -> None:
-        if not self._heard:
-            self._transport.abort()
-        self._heard = False
-        self._timer = self._loop.call_later(IDLE_SECONDS, self._check_idle)
+
+async def drop_idle(front_end: FrontEnd) -> None:
+    """One round for all connections costs less than a timer for each."""
+    while True:
+        await asyncio.sleep(IDLE_SECONDS)
+        for session in list(front_end.sessions):
+            if isinstance(session, Session):
+                session.check_idle()

@@ -29,6 +29,8 @@ class Upstream(asyncio.Protocol):
         self._parser = ReplyParser()
         self._replies: deque[Reply] = deque()
         self._waiter: asyncio.Future[None] | None = None
+        self._waiting_since = 0.0
+        self._timer: asyncio.TimerHandle | None = None
         self._paused = False
         self._failure = ""
 
@@ -108,14 +110,24 @@ class Upstream(asyncio.Protocol):
         if self._failure:
             raise RelayError(f"Postfix at {self._endpoint} {self._failure}")
         self._waiter = self._loop.create_future()
-        timer = self._loop.call_later(self._seconds, self.fail, "did not answer in time")
+        self._waiting_since = self._loop.time()
+        if not self._timer:
+            self._timer = self._loop.call_later(self._seconds, self._check_wait)
         try:
             await self._waiter
         except asyncio.CancelledError:
             self.fail("was abandoned")
             raise
-        finally:
-            timer.cancel()
+
+    def _check_wait(self) -> None:
+        """One timer serves every wait: when it comes early, it is set again for the time left."""
+        self._timer = None
+        if self._waiter and not self._waiter.done():
+            left = self._waiting_since + self._seconds - self._loop.time()
+            if left > 0:
+                self._timer = self._loop.call_later(left, self._check_wait)
+            else:
+                self.fail("did not answer in time")
 
     def _wake(self) -> None:
         if self._waiter and not self._waiter.done():
@@ -139,6 +151,8 @@ class Upstream(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._failure = self._failure or "closed the connection"
+        if self._timer:
+            self._timer.cancel()
         self._wake()
 
     def pause_writing(self) -> None:

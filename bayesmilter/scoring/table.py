@@ -1,6 +1,6 @@
 """A hash table from token to (ham, spam, weight), probed for a whole message at once.
 
-Rows are dense and only appended; the index holds row numbers and is at most a third full, so a
+Rows are dense and only appended; the index holds row numbers and is at most a sixth full, so a
 look-up costs the same in a table of any size. Row 0 is all zeros and stands for every unknown
 token. One thread may write while others read: a reader may miss a new row but never fails.
 """
@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesmilter.types import Ints
+
+SLOTS_PER_KEY = 6
 
 _KEY = 0
 _ROW = slice(1, 4)
@@ -50,12 +52,13 @@ class TokenTable:
         return self._arrays[1][1 : self._used]
 
     def _allocate(self, size: int) -> tuple[NDArray[np.int32], Ints]:
-        slots = 1 << max(10, (3 * size).bit_length())
-        return np.zeros(slots, np.int32), np.zeros((slots // 3 + 2, 4), np.int64)
+        slots = 1 << max(10, (SLOTS_PER_KEY * size).bit_length())
+        return np.zeros(slots, np.int32), np.zeros((slots // SLOTS_PER_KEY + 2, 4), np.int64)
 
     def _slots(self, index: NDArray[np.int32], keys: Ints) -> Ints:
         """Half are negative and count from the end, so a probe that moves on never runs off it."""
-        return (keys * self._multiplier) >> (65 - len(index).bit_length())
+        slots: Ints = (keys * self._multiplier) >> (65 - len(index).bit_length())
+        return slots
 
     def _find(self, index: NDArray[np.int32], entries: Ints, keys: Ints) -> NDArray[np.int32]:
         slots = self._slots(index, keys)

@@ -1,9 +1,8 @@
 """From a message's tokens to a decision."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,8 +17,7 @@ from bayesmilter.types import Decision, Mail, Reading, Score, Signature
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, slots=True)
-class Assessment:
+class Assessment(NamedTuple):
     reading: Reading
     score: Score
     decision: Decision

@@ -6,11 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 from bayesmilter.errors import StoreError
 from bayesmilter.metrics import Metrics
+from bayesmilter.scoring import pack_strongest
+from bayesmilter.screening.assess import Assessment
 from bayesmilter.store import Database, history, pending
 
 FLUSH_SECONDS = 0.5
 MAX_WAITING = 10_000
 MAX_BATCH = 1000
+PACK_TOGETHER = 32
+"""Evidence is packed for several messages in a row, while the processor has that code at hand."""
 
 log = logging.getLogger(__name__)
 
@@ -19,17 +23,22 @@ class Recorder:
     def __init__(self, database: Database, metrics: Metrics) -> None:
         self._database = database
         self._metrics = metrics
+        self._fresh: list[tuple[history.Scan, Assessment | None, pending.Candidate | None]] = []
         self._waiting: list[tuple[history.Scan, pending.Candidate | None]] = []
         self._thread = ThreadPoolExecutor(1, "recorder")
         self._flushing = asyncio.Lock()
         self._failing = False
 
-    def add(self, scan: history.Scan, candidate: pending.Candidate | None) -> None:
+    def add(
+        self, scan: history.Scan, found: Assessment | None, candidate: pending.Candidate | None
+    ) -> None:
         """While the database is away, records beyond a limit are dropped and counted."""
-        if len(self._waiting) < MAX_WAITING:
-            self._waiting.append((scan, candidate))
-        else:
+        if len(self._waiting) + len(self._fresh) >= MAX_WAITING:
             self._metrics.count("history_dropped")
+            return
+        self._fresh.append((scan, found, candidate))
+        if len(self._fresh) >= PACK_TOGETHER:
+            self._pack()
 
     async def run(self) -> None:
         while True:
@@ -39,6 +48,7 @@ class Recorder:
     async def flush(self) -> None:
         loop = asyncio.get_running_loop()
         async with self._flushing:
+            self._pack()
             for _ in range(0, len(self._waiting), MAX_BATCH):
                 batch = self._waiting[:MAX_BATCH]
                 alarm = loop.call_later(10, self._metrics.set, "database_write_failed", 1)
@@ -59,6 +69,12 @@ class Recorder:
                 self._metrics.set("database_write_failed", self._failing)
                 if self._failing:
                     return
+
+    def _pack(self) -> None:
+        fresh, self._fresh = self._fresh, []
+        for scan, found, candidate in fresh:
+            evidence = pack_strongest(found.reading.features, found.score) if found else b""
+            self._waiting.append((scan._replace(evidence=evidence), candidate))
 
     def _write(self, batch: list[tuple[history.Scan, pending.Candidate | None]]) -> None:
         with self._database.write() as tx:

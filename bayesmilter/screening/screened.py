@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 from bayesmilter.config.settings import Users
-from bayesmilter.scoring import pack_strongest
 from bayesmilter.screening.assess import Assessment
 from bayesmilter.store.columns import new_id
 from bayesmilter.store.history import Scan
@@ -26,9 +25,11 @@ class Screened:
     @property
     def remaining(self) -> list[str]:
         """The recipients whose copies go on to Postfix."""
-        return [r for r in self.mail.recipients if r not in self.decision.held]
+        held = set(self.decision.held)
+        return [r for r in self.mail.recipients if r not in held]
 
     def record(self, queue_id: str, action: Action, users: Users) -> Scan:
+        """Without the evidence, which the recorder adds."""
         mail, decision, found = self.mail, self.decision, self.assessment
         summary = found.reading.summary if found else Summary("")
         return Scan(
@@ -48,5 +49,4 @@ class Screened:
             subject=summary.subject,
             recipients=mail.recipients,
             users=tuple(map(users.canonical, mail.recipients)),
-            evidence=pack_strongest(found.reading.features, found.score) if found else b"",
         )

@@ -6,7 +6,6 @@
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import replace
 
 from bayesmilter import headers, policy
 from bayesmilter.config import Settings
@@ -15,6 +14,7 @@ from bayesmilter.learning.automatic import candidate
 from bayesmilter.metrics import Metrics
 from bayesmilter.printable import printable
 from bayesmilter.resolver import Resolver
+from bayesmilter.screening.journal import log_outcome
 from bayesmilter.screening.recorder import Recorder
 from bayesmilter.screening.scanner import Scanner
 from bayesmilter.screening.screened import Screened
@@ -53,7 +53,7 @@ class Screener:
                 self._complain(screened, "not held, so delivered", error)
                 self._metrics.count("hold_failures")
                 action: Action = "tag" if screened.decision.verdict == "spam" else "deliver"
-                screened.decision = replace(screened.decision, action=action, held=())
+                screened.decision = screened.decision._replace(action=action, held=())
         return screened
 
     def too_large(self, mail: Mail) -> Screened:
@@ -82,23 +82,15 @@ class Screener:
 
     def finish(self, screened: Screened, queue_id: str, refusal: str = "") -> None:
         """Logs and records the message. `refusal` is why Postfix did not take it."""
-        mail, decision, assessment = screened.mail, screened.decision, screened.assessment
+        decision, assessment = screened.decision, screened.assessment
         action: Action = "defer" if refusal[:1] == "4" else "reject" if refusal else decision.action
         self._metrics.count(decision.verdict)
         self._metrics.count(action)
         self._metrics.time_scan(screened.seconds)
-        log.info(
-            printable(
-                f"scan={screened.scan_id} queue={queue_id or '-'} verdict={decision.verdict}"
-                f" score={decision.points:.1f} action={action} reason={decision.reason}"
-                f" time={screened.seconds * 1000:.1f}ms client={mail.client.address or '-'}"
-                f" from={mail.sender!r} recipients={len(mail.recipients)}"
-                + (f" postfix={refusal!r}" if refusal else "")
-            )
-        )
+        log_outcome(screened, queue_id, action, refusal)
         scan = screened.record(queue_id, action, self.settings.users)
         lesson = candidate(assessment.reading, scan, self.settings) if assessment else None
-        self._recorder.add(scan, lesson)
+        self._recorder.add(scan, assessment, lesson)
 
     async def _scan(self, mail: Mail) -> Screened:
         started, settings, snapshot = time.perf_counter(), self.settings, self._follower.snapshot

@@ -12,7 +12,7 @@ from functools import partial
 from bayesmilter import proxy
 from bayesmilter.config import Settings
 from bayesmilter.metrics import Metrics
-from bayesmilter.milter.session import Session as MilterSession
+from bayesmilter.milter import session as milter
 from bayesmilter.resolver import Resolver
 from bayesmilter.screening import Budget, Follower, FrontEnd, Recorder, Screener
 from bayesmilter.server.jobs import Jobs
@@ -58,7 +58,7 @@ class Worker:
         tasks = [asyncio.create_task(job) for job in (self._follower.run(), self._recorder.run())]
         with suppress(TimeoutError):
             await asyncio.wait_for(self._follower.tried.wait(), FIRST_LOAD_SECONDS)
-        tasks.append(asyncio.create_task(self._beat()))
+        tasks += map(asyncio.create_task, (self._beat(), milter.drop_idle(self._front_end)))
         servers = await self._serve()
         jobs = Jobs(self._database, settings)
         if self._first:
@@ -77,7 +77,7 @@ class Worker:
 
     async def _serve(self) -> list[asyncio.Server]:
         factories: list[tuple[Callable[[], asyncio.Protocol], list[socket.socket]]] = [
-            (partial(MilterSession, self._front_end), self._sockets.milter)
+            (partial(milter.Session, self._front_end), self._sockets.milter)
         ]
         if self._proxy:
             factories.append((partial(proxy.Session, self._proxy), self._sockets.proxy))

@@ -37,7 +37,7 @@ class Scan(NamedTuple):
     subject: str
     recipients: tuple[str, ...]
     users: tuple[str, ...]
-    evidence: bytes
+    evidence: bytes = b""
 
     @property
     def clues(self) -> list[Clue]:
