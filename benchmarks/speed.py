@@ -3,10 +3,13 @@
 import sys
 import time
 from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field
+from itertools import product
 from statistics import median
 
 import dkim
 
+from bayesmilter.printable import plural
 from bayesmilter.wire import with_crlf
 from benchmarks import rspamd
 from benchmarks.clients import as_milter_events, as_smtp_data, by_milter, by_smtp, drive
@@ -26,14 +29,29 @@ from tests.lab.signing import Signer
 from tests.lab.site import Site
 
 ROUNDS = 3
+TURNS = 6
+"""In a round the cases take turns, with a part of the mail each, as the machine's speed drifts."""
 
 
-def measure(send, port, messages, processes, clients):
-    before = cpu_seconds(*processes)
-    seconds, answers = drive(send, port, messages, clients)
-    time.sleep(0.7)  # The history is written behind the mail.
-    used = cpu_seconds(*processes) - before
-    return len(messages) / used if processes else 0, seconds, answers
+@dataclass
+class Run:
+    """One case in one round."""
+
+    cpu: float = 0
+    latencies: list = field(default_factory=list)
+    answers: list = field(default_factory=list)
+
+    def take_turn(self, turn, clients, send, port, messages, processes):
+        before = cpu_seconds(*processes)
+        latencies, answers = drive(send, port, messages[turn::TURNS], clients)
+        time.sleep(0.6)  # The history is written behind the mail.
+        self.cpu += cpu_seconds(*processes) - before
+        self.latencies += latencies
+        self.answers += answers
+
+    @property
+    def rate(self):
+        return len(self.answers) / self.cpu
 
 
 def sign_all(dns, messages):
@@ -71,28 +89,32 @@ def main():
             "Postfix with bayesmilter's milter": (by_smtp, mta.ports["milter"], data, ours),
             "Postfix alone": (by_smtp, mta.ports["plain"], data, []),
         }
-        runs = {(name, clients): [] for name in cases for clients in (1, 50)}
-        for _ in range(ROUNDS):
-            for name, clients in runs:
-                runs[name, clients].append(measure(*cases[name], clients))
+        runs = {(name, clients): [] for clients in (1, 50) for name in cases}
+        for number in range(ROUNDS):
+            print(f"round {number + 1} of {ROUNDS}", file=sys.stderr)
+            for rounds in runs.values():
+                rounds.append(Run())
+            for turn, (name, clients) in product(range(TURNS), runs):
+                runs[name, clients][-1].take_turn(turn, clients, *cases[name])
                 mta.drain()
-                print(f"{name}, {clients}: {runs[name, clients][-1][0]:.0f}", file=sys.stderr)
         sizes = memory(*ours), memory(*peer.processes)
 
-    def rate(name, clients):
-        return median(run[0] for run in runs[name, clients])
-
     def cells(name, clients):
-        ratio = rate(name, clients) / rate("rspamd, milter", clients)
-        latencies = [each for run in runs[name, clients] for each in run[1]]
-        return f"{rate(name, clients):.0f} ({ratio:.2f} x)" if ratio else "", percentiles(latencies)
+        rounds, theirs = runs[name, clients], runs["rspamd, milter", clients]
+        latency = percentiles([each for run in rounds for each in run.latencies])
+        if not rounds[0].cpu:
+            return "", "", latency
+        ratios = [run.rate / other.rate for run, other in zip(rounds, theirs, strict=True)]
+        spread = f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+        return f"{median(run.rate for run in rounds):.0f}", spread, latency
 
     def answered(name, sign):
-        return sum(sign in answer for answer in runs[name, 1][0][2])
+        return sum(sign in answer for answer in runs[name, 1][0].answers)
 
     print(f"{machine()}. The median of {ROUNDS} rounds; latency is the median / 99th percentile.")
-    heads = ["", "Per CPU-second, 1 client", "ms", "Per CPU-second, 50 clients", "ms"]
-    table(heads, [[name, *cells(name, 1), *cells(name, 50)] for name in cases])
+    for clients in (1, 50):
+        heads = [plural(clients, "client"), "Per CPU-second", "Times rspamd", "ms"]
+        table(heads, [[name, *cells(name, clients)] for name in cases])
     table(
         ["", "bayesmilter", "rspamd and redis", "Ratio"],
         [
