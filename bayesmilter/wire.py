@@ -15,6 +15,7 @@ _PATH = re.compile(r'\s*(?:<((?>"(?>[^"\\]|\\.)*+"|[^<>"])*+)>|([^\s<>]+))(?:\s+
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _STUFFING = re.compile(rb"\n(?:(?<=\r\n)\.|\.(?=\.))")
 _REPLY_LINE = re.compile(rb"[2-5]\d\d(?:[ -]|\Z)")
+_ONE_REPLY = re.compile(rb"(?>[2-5]\d\d-[^\r\n]*+\r\n){0,50}[2-5]\d\d [^\r\n]*+\r\n")
 _NOT_XTEXT = re.compile(rb"[^!-*,-<>-~]")
 
 
@@ -42,6 +43,8 @@ class ReplyParser:
 
     def feed(self, data: bytes) -> list[Reply]:
         """The replies that `data` completes. Raises ValueError on anything else."""
+        if not (self._partial or self._lines) and _ONE_REPLY.fullmatch(data):
+            return [Reply(data[:-2])]
         *lines, self._partial = (self._partial + data).split(b"\n")
         replies = []
         for line in lines:

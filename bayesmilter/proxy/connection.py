@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Awaitable
 from typing import Any, TypeVar
 
-from aiosmtpd.smtp import SMTP
+from aiosmtpd import smtp
 
 from bayesmilter import replies
 from bayesmilter.config.values import within
@@ -31,13 +31,16 @@ T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
+# aiosmtpd masks passwords in every command, twice, for a log that is switched off.
+smtp.sanitized_log = lambda *_, **__: None
+
 
 class _NoHooks:
     def __dir__(self) -> list[str]:
         return []
 
 
-class Connection(SMTP):
+class Connection(smtp.SMTP):
     line_length_limit = 64 * 1024
     command_size_limit = MAX_COMMAND_BYTES
     command_size_limits = _SIZE_LIMITS
@@ -60,7 +63,7 @@ class Connection(SMTP):
         self.encrypted = False
         self.stopping = False
         self.transaction: Envelope | None = None
-        self.delivery: asyncio.Task[Reply] | None = None
+        self._delivering = False
         self._counted_as: str | None = None
         self._unsent = b""
         self._active_at = self.loop.time()
@@ -96,13 +99,11 @@ class Connection(SMTP):
         if self._counted_as is not None:
             self.shared.front_end.budget.give_connection(self._counted_as)
             self._counted_as = None
-            super().connection_lost(error)
-            if self.delivery:
-                self.delivery.add_done_callback(self._release)
-            else:
-                self._release()
+            if not self._delivering:
+                self._release(error)
 
-    def _release(self, _: object = None) -> None:
+    def _release(self, error: Exception | None = None) -> None:
+        super().connection_lost(error)
         self.leg.close()
         self.shared.front_end.sessions.discard(self)
 
@@ -150,6 +151,17 @@ class Connection(SMTP):
         finally:
             self._waiting_for_postfix = False
             self._active_at = self.loop.time()
+
+    async def to_the_end(self, delivery: Awaitable[T]) -> T:
+        """A client that hangs up does not interrupt a message that is complete."""
+        self._delivering = True
+        try:
+            return await self.patiently(delivery)
+        finally:
+            self._delivering = False
+            if self._counted_as is None:
+                self._release()
+                raise asyncio.CancelledError
 
     async def handle_exception(self, error: Exception) -> str:
         if isinstance(error, RelayError):

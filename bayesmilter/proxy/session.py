@@ -15,7 +15,8 @@ from bayesmilter.wire import Reply, parse_path
 FORWARDED = ("NAME", "ADDR", "PORT", "PROTO", "HELO", "IDENT", "SOURCE")
 
 _COMMANDS = ("HELO", "EHLO", "STARTTLS", "XFORWARD", "MAIL", "RCPT", "DATA", "RSET", "NOOP")
-_METHODS = [f"smtp_{command}" for command in (*_COMMANDS, "VRFY", "AUTH", "QUIT")]
+_METHODS = {verb: f"smtp_{verb}" for verb in (*_COMMANDS, "VRFY", "AUTH", "QUIT")}
+_NOT_IN_NAMES = re.compile(r"[^!-~]")
 _SIZE = re.compile(r"SIZE=(\d{1,20})", re.IGNORECASE | re.ASCII)
 _ATTRIBUTE = re.compile(r"([A-Za-z]+)=([!-~]{0,255})")
 
@@ -25,13 +26,14 @@ log = logging.getLogger(__name__)
 class Session(Connection):
     def __init__(self, shared: Shared) -> None:
         super().__init__(shared)
+        self._smtp_methods = {verb: getattr(self, name) for verb, name in _METHODS.items()}
         self._filter = shared.settings.mode == "filter"
         self._offered: set[str] = set()
         self._forwarded: dict[str, str] = {}
 
     def __dir__(self) -> list[str]:
-        """aiosmtpd finds commands, and ways to log in, by searching this on every connection."""
-        return _METHODS
+        """aiosmtpd would search this for commands and ways to log in, on every connection."""
+        return []
 
     async def smtp_HELO(self, hostname: str | None) -> None:
         if await self._greeted("HELO", hostname):
@@ -114,14 +116,9 @@ class Session(Connection):
                 reply = self._refuse(replies.NO_ROOM)
             else:
                 work = deliver(self.shared, self.leg, self.peer, self.transaction, buffer.content())
-                # A client that hangs up now does not interrupt a message that is complete.
-                self.delivery = self.loop.create_task(work)
-                self.delivery.add_done_callback(lambda _: buffer.close())
-                reply = await self.patiently(asyncio.shield(self.delivery))
+                reply = await self.to_the_end(work)
         finally:
-            if not self.delivery:
-                buffer.close()
-        self.delivery = None
+            buffer.close()
         await self.say(reply)
         return self._end_transaction()
 
@@ -146,7 +143,7 @@ class Session(Connection):
         if not name:
             await self.say(replies.syntax(f"{verb} hostname"))
             return False
-        greeting = f"{verb} {re.sub(r'[^!-~]', '?', name[:255])}"
+        greeting = f"{verb} {_NOT_IN_NAMES.sub('?', name[:255])}"
         if greeting != self.peer.greeting:
             self.leg.close()
         self.peer.greeting, self._offered = greeting, set()
