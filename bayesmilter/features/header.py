@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 from itertools import islice, pairwise
 
 from bayesmilter.features.route import route_tokens
-from bayesmilter.features.text import decode_field
+from bayesmilter.features.text import MAX_RAW_CHARACTERS, decode_field
 from bayesmilter.features.words import grams, normalise, punctuation, shape, suffixes, words
 from bayesmilter.message import Fields, first
 from bayesmilter.types import Client, Signature
@@ -40,7 +41,7 @@ def header_tokens(fields: Fields, signature: Signature, client: Client) -> list[
     ]
     for name in _WORDY_FIELDS:
         if name in fields:
-            families.append((f"{name}:", words(normalise(decode_field(fields[name][0])[:300]), 8)))
+            families.append((f"{name}:", _field_words(fields[name][0][:MAX_RAW_CHARACTERS])))
     shapes = [
         f"{name} {shape(' '.join(fields[name][0][:200].split())[:60])[:30]}"
         for name in _SHAPELY_FIELDS
@@ -51,6 +52,12 @@ def header_tokens(fields: Fields, signature: Signature, client: Client) -> list[
         shapes.append(f"message-id {shape(local)[:30]}")
         families.append(("message-id:", suffixes(domain.lower())[1:]))
     return [*families, ("shape:", shapes), ("dkim:", _dkim_tokens(signature))]
+
+
+@lru_cache(maxsize=200)
+def _field_words(value: str) -> tuple[str, ...]:
+    """The same few recipients, lists and mail programs come again and again."""
+    return tuple(words(normalise(decode_field(value)[:300]), 8))
 
 
 def subject_tokens(subject: str) -> list[Family]:

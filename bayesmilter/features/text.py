@@ -9,6 +9,7 @@ from functools import lru_cache
 import webencodings
 
 MAX_FIELD_CHARACTERS = 2000
+MAX_RAW_CHARACTERS = 2 * MAX_FIELD_CHARACTERS
 
 # Labels that mail uses but the web's Encoding Standard leaves out or refuses to decode.
 _MAIL_CODECS = {
@@ -57,7 +58,7 @@ def decode_transfer(data: bytes, encoding: str) -> bytes:
 
 def decode_field(value: str) -> str:
     """A header field's value as one line of text, with RFC 2047 words decoded."""
-    value = value[: 2 * MAX_FIELD_CHARACTERS]
+    value = value[:MAX_RAW_CHARACTERS]
     if "=?" in value or not value.isascii():
         value = _decode_words(value)
     return " ".join(value.split())[:MAX_FIELD_CHARACTERS]

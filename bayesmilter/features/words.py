@@ -20,11 +20,12 @@ _WORD = re.compile(
     rf"[a-z0-9]++(?= )|(?! )(?:[{_CJK}]|[$€£¥₹₽₩]?{_LETTERS}(?>['.-]{_LETTERS})*+[!%]?)"
 )
 _ASCII_WORD = re.compile(r"[$a-z0-9][a-z0-9]*+(?<!\$)(?:(?= )|(?>['.-][a-z0-9]++)*+[!%]?)")
+# A pattern that opens with one plain character class is searched for several times faster.
 _PUNCTUATION = re.compile(r"([^\w\s][^\w\s]{0,2})[^\w\s]*+")
 _SIGN = r"[\0-\x08\x0e-\x1b!-/:-@\[-^`{-\x7f]"
 _ASCII_PUNCTUATION = re.compile(f"({_SIGN}{_SIGN}{{0,2}}){_SIGN}*+")
-_INVISIBLE = re.compile("[\u00ad\u034f\u200b-\u200f\u202a-\u202e\u2060-\u2064\ufeff]+")
-_SYMBOL_RUN = re.compile(r"([^\w\s]{12})[^\w\s]++")
+_INVISIBLE = re.compile("[\u00ad\u034f\u200b-\u200f\u202a-\u202e\u2060-\u2064\ufeff]")
+_SYMBOL_RUN = re.compile(r"([^\w\s][^\w\s]{11})[^\w\s]++")
 _SHAPES = bytes.maketrans(
     (ascii_uppercase + ascii_lowercase + digits).encode(), b"A" * 26 + b"a" * 26 + b"9" * 10
 )
@@ -52,14 +53,15 @@ def opening(text: str, limit: int) -> tuple[list[str], str]:
         pieces = text.split(None, STEP)
         text = pieces.pop() if len(pieces) > STEP else ""
         read.append(normalise(" ".join(dict.fromkeys(pieces))))
-        found |= dict.fromkeys(_all_words(read[-1]))
+        new = dict.fromkeys(_all_words(read[-1]))
+        found = found | new if found else new
     return list(found)[:limit], " ".join(read)
 
 
 def _all_words(text: str) -> list[str]:
     text = text.lower()
     found: list[str] = (_ASCII_WORD if text.isascii() else _WORD).findall(text)
-    if len(text) > MAX_WORD_LENGTH and len(max(found, key=len, default="")) > MAX_WORD_LENGTH:
+    if len(text) > MAX_WORD_LENGTH and found and max(map(len, found)) > MAX_WORD_LENGTH:
         return [word if len(word) <= MAX_WORD_LENGTH else LONG_WORD for word in found]
     return found
 
@@ -85,5 +87,7 @@ def grams(text: str) -> dict[str, None]:
 
 def suffixes(domain: str) -> list[str]:
     """A domain's last label, its last two, and its last three."""
-    labels = domain[-100:].rsplit(".", 3)[-3:] if domain else []
-    return [".".join(labels[-count:]) for count in range(1, len(labels) + 1)]
+    found: list[str] = []
+    for label in domain[-100:].rsplit(".", 3)[:-4:-1] if domain else ():
+        found.append(f"{label}.{found[-1]}" if found else label)
+    return found

@@ -29,11 +29,13 @@ NO_REPLY = {
     END_OF_HEADER: 0x40000,
     BODY: 0x80000,
 }
+_WANTED = _SKIPPED | LEADING_SPACE | sum(NO_REPLY.values())
 
 # Macros come before every packet. Only those for these commands tell us anything.
 _TELLING_MACROS = (MAIL, END)
 
 _LENGTH = struct.Struct("!I")
+_length_at = _LENGTH.unpack_from
 _OPTIONS = struct.Struct("!III")
 
 
@@ -55,7 +57,7 @@ class PacketParser:
             data = bytes(self._partial)
         packets, start, size, self._needed = [], 0, len(data), 4
         while start + 4 <= size:
-            (length,) = _LENGTH.unpack_from(data, start)
+            (length,) = _length_at(data, start)
             if not 0 < length <= MAX_PACKET_BYTES:
                 raise ProtocolError(f"a packet of {length} bytes")
             end = start + 4 + length
@@ -66,7 +68,8 @@ class PacketParser:
             if command != MACROS or (length > 1 and data[start + 5] in _TELLING_MACROS):
                 packets.append((command, data[start + 5 : end]))
             start = end
-        self._partial[:] = data[start:]
+        if self._partial or start < size:
+            self._partial[:] = data[start:]
         return packets
 
 
@@ -85,7 +88,7 @@ def negotiate(payload: bytes) -> tuple[int, bytes]:
     version, actions, offered = _OPTIONS.unpack_from(payload)
     if version < VERSION or actions & _ACTIONS != _ACTIONS:
         raise ProtocolError(f"version {version}, actions {actions:#x}: set milter_protocol = 6")
-    flags = offered & (_SKIPPED | LEADING_SPACE | sum(NO_REPLY.values()))
+    flags = offered & _WANTED
     return flags, packet(b"O", _OPTIONS.pack(VERSION, _ACTIONS, flags))
 
 

@@ -25,7 +25,7 @@ def pack_strongest(features: Features, score: Score) -> bytes:
     if len(chosen) > 2 * EACH_WAY:
         chosen = np.concatenate([chosen[:EACH_WAY], chosen[-EACH_WAY:]])
     numbers = np.empty((3, len(chosen)), _NUMBER)
-    numbers[:2], numbers[2] = score.rows[chosen, :2].T, score.evidence.take(chosen)
+    numbers[:2], numbers[2] = score.rows[:, :2].take(chosen, 0).T, score.evidence.take(chosen)
     texts = features.texts()
     names = "\n".join([texts[number] for number in chosen.tolist()])
     return bytes([len(chosen)]) + numbers.tobytes() + names.encode("utf-8", "replace")

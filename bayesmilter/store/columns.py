@@ -1,7 +1,7 @@
 """Column types that behave alike on the three databases, and the values that go into them."""
 
+import os
 import re
-import secrets
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
@@ -46,7 +46,7 @@ def storable(text: str, limit: int = 255) -> str:
 
 def new_id() -> str:
     """The time in milliseconds, so that ids sort by age, then 80 bits that cannot be guessed."""
-    return id_at(time.time()) + secrets.token_hex(10)
+    return id_at(time.time()) + os.urandom(10).hex()
 
 
 def id_at(moment: float) -> str:
