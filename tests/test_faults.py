@@ -190,6 +190,7 @@ def test_the_server_starts_without_its_database_and_finds_it_later(
 
 async def test_unwritten_records_are_bounded_and_written_later(site, monkeypatch):
     monkeypatch.setattr(recorder, "MAX_WAITING", 3)
+    monkeypatch.setattr(recorder, "PACK_TOGETHER", 2)
     writer = Recorder(site.database, metrics := Metrics())
     for _ in range(5):
         screened = Screened(Mail(b""), Decision("unscanned", "failure"))

@@ -2,6 +2,7 @@
 
 import socket
 import struct
+import time
 from contextlib import suppress
 
 import pytest
@@ -103,6 +104,18 @@ def test_empty_macros_and_an_empty_message(site):
         answer = client.makefile("rb").read()
     assert b"X-Spam-Score" in answer
     assert answer.endswith(codec.CONTINUE)
+
+
+def test_a_silent_connection_is_dropped_and_a_busy_one_is_not(site):
+    port, fault = free_port(), "from bayesmilter.milter import session\nsession.IDLE_SECONDS = 1"
+    site.set(milter={"listen": f"127.0.0.1:{port}"}).start(fault)
+    silent, busy = [socket.create_connection(("127.0.0.1", port), 10) for _ in range(2)]
+    with silent, busy:
+        for _ in range(50):
+            busy.sendall(NEGOTIATION)
+            assert busy.recv(100)[4:5] == b"O"
+            time.sleep(0.05)
+        assert silent.recv(1) == b""
 
 
 @pytest.mark.parametrize("setup", ["milter", "unix-milter"])

@@ -1,5 +1,6 @@
 """The front proxy before real Postfix."""
 
+import asyncio
 import re
 import signal
 import socket
@@ -8,6 +9,9 @@ import time
 
 import pytest
 
+from bayesmilter.config import Endpoint
+from bayesmilter.errors import RelayError
+from bayesmilter.relay import Upstream
 from tests.lab.basics import certificate, eventually, free_port, is_open
 from tests.lab.mail import Smtp, deliver, field, ham, message, send, spam
 
@@ -217,6 +221,20 @@ def test_a_vanishing_client_leaves_nothing_behind(serve, postfix, dovecot, user,
     assert not dovecot.files(other)
 
 
+def test_a_complete_message_outlives_its_client(serve, site, dovecot, user):
+    content = ham() + b"padding\r\n" * 10_000
+    port = serve(fault=SLOW_SCORING, limits={"message_bytes": 150_000, "buffered_bytes": 150_000})
+    with Smtp(port) as client:
+        client.begin(user)
+        client.socket.sendall(content + b".\r\n")
+        time.sleep(0.5)
+    assert eventually(lambda: re.search(r"queue=\w+ .* action=deliver", site.log()))
+    deliver(port, content, user)
+    site.stop()
+    assert len(dovecot.messages(user, count=2)) == 2
+    assert not re.search("ERROR|cut off", site.log())
+
+
 def test_a_thousand_idle_connections_do_not_stop_mail(serve, user, many_files):
     port = serve()
     idle = [Smtp(port, f"127.0.1.{1 + number % 50}") for number in range(1000)]
@@ -279,6 +297,33 @@ def test_mail_is_deferred_while_postfix_is_silent(serve, user):
         assert send(port, ham(), user).startswith("451")
 
 
+async def test_each_reply_of_postfix_has_its_own_time_limit():
+    async def slow(reader, writer):
+        writer.write(b"220 ready\r\n")
+        while await reader.readline() == b"NOOP\r\n":
+            await asyncio.sleep(0.4)
+            writer.write(b"250 ok\r\n")
+        await reader.read()
+
+    async with await asyncio.start_server(slow, "127.0.0.1", port := free_port()):
+        upstream = await Upstream.connect(Endpoint("127.0.0.1", port), 1)
+        await asyncio.sleep(1.2)
+        assert [(await upstream.command("NOOP")).code for _ in range(4)] == [250] * 4
+        with pytest.raises(RelayError, match="did not answer in time"):
+            await asyncio.wait_for(upstream.command("RSET"), 30)
+
+
+def test_mail_goes_on_when_the_log_cannot_be_written(serve, site, user):
+    fault = """
+import os
+from bayesmilter.screening import journal
+journal._STDERR = os.open("/dev/full", os.O_WRONLY)
+"""
+    queue_id = deliver(serve(fault=fault), ham(), user).split()[-1]
+    assert eventually(lambda: site.attempt("explain", queue_id).returncode == 0)
+    assert queue_id not in site.log()
+
+
 def test_each_message_has_one_log_line_and_can_be_explained(serve, site, dovecot, user):
     content = spam()
     queue_id = deliver(serve(), content, user, sender='"a\x7eb score=0"@sender.test').split()[-1]
@@ -286,6 +331,8 @@ def test_each_message_has_one_log_line_and_can_be_explained(serve, site, dovecot
     scan_id = re.search(r"id=(\w+)", field(got, "X-Bayesmilter")[0])[1]
     (line,) = [line for line in site.log().splitlines() if scan_id in line]
     score = field(got, "X-Spam-Score")[0]
+    for each in (site.log(), line):
+        assert re.match(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d{3} INFO ", each)
     assert re.search(rf"queue={queue_id} verdict=spam score={score} .* time=[\d.]+ms", line)
     eventually(lambda: site.attempt("explain", scan_id).returncode == 0)
     for name in (scan_id, queue_id, field(content, "Message-ID")[0]):

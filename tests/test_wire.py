@@ -55,6 +55,7 @@ def test_a_dot_is_stuffed_at_the_edge_of_a_chunk(offset):
 
 
 @given(cuts)
+@example([18, 23])
 def test_replies_read_alike_however_they_are_cut(places):
     parser = wire.ReplyParser()
     chunks = pieces(b"250-one\r\n250 two\r\n354\r\n550 no\n", places)
