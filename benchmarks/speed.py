@@ -28,7 +28,7 @@ from tests.lab.postfix import postfix
 from tests.lab.signing import Signer
 from tests.lab.site import Site
 
-ROUNDS = 3
+ROUNDS = 5
 TURNS = 6
 """In a round the cases take turns, with a part of the mail each, as the machine's speed drifts."""
 
