@@ -11,7 +11,7 @@ MAX_HEADER_BYTES = 512 * 1024
 # Before Python 3.11.5, `(?:...)*+` keeps a failed last round. `(?>...)*+` is right everywhere.
 # RFC 5322 4.5: obsolete syntax allows white space before the colon.
 _BLOCK = re.compile(rb"(?>[!-9;-~]++[ \t]*+:[^\n]*+(?>\n[ \t][^\n]*+)*+\n?)*+")
-_FIELD = re.compile(r"([!-9;-~]++)[ \t]*+:[ \t]*+([^\n]*+(?>\n[ \t][^\n]*+)*+)")
+_FIELD = re.compile(r"([!-9;-~]++)[ \t]*+:[ \t]*+([^\n]*+(?>\n[ \t][^\n]*+)*+)\n?")
 _MBOX_LINES = re.compile(rb"(?:>*+From (?![ \t]*+:)[^\n]*+\n){0,10}")
 _WRAP = re.compile(rb"\n (?:(?<=[^\n]{998}\r\n )|(?<=[^\n]{997}[^\r\n]\n ))")
 _LONG_LINE = re.compile(rb"\n[^\n]{998}")

@@ -15,7 +15,7 @@ MAX_TOKENS = 30
 
 _FROM = re.compile(r"from\s+(\S+)((?>\s+(?!by\s)[^\s;]*)*+)", re.IGNORECASE)
 _ADDRESS = re.compile(r"[\[( ](?:IPv6:([0-9a-fA-F:.]{2,45})|(\d{1,3}\.\d{1,3}\.\d{1,3}\.\d{1,3}))")
-_NAME = re.compile(r"(?:^|\.)([a-z0-9-]{1,63}\.[a-z]{2,24})\.?\Z")
+_NAME = re.compile(r"\.([a-z0-9-]{1,63}+\.[a-z]{2,24})\.?\Z")
 _PRIVATE = re.compile(r"(?:0|10|127|169\.254|172\.(?:1[6-9]|2\d|3[01])|192\.168)\.")
 
 
@@ -35,7 +35,7 @@ def route_tokens(received: list[str], client: Client) -> list[str]:
 
 def _hop_tokens(helo: str, address: str) -> list[str]:
     networks = _ipv6_networks(address) if ":" in address else _ipv4_networks(address)
-    if networks and (name := _NAME.search(helo[-100:].lower())):
+    if networks and (name := _NAME.search(f".{helo[-100:].lower()}")):
         return [*networks, name[1]]
     return networks
 

@@ -100,10 +100,8 @@ def strings(payload: bytes) -> list[bytes]:
 
 def macros(payload: bytes) -> dict[bytes, bytes]:
     """Values by name, without the braces around long names."""
-    pieces = strings(payload[1:]) if len(payload) > 1 else []
-    return {
-        name.strip(b"{}"): value for name, value in zip(pieces[::2], pieces[1::2], strict=False)
-    }
+    pieces = iter(strings(payload[1:]) if len(payload) > 1 else ())
+    return {name.strip(b"{}"): next(pieces, b"") for name in pieces}
 
 
 def client_address(payload: bytes) -> str:

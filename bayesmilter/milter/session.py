@@ -77,8 +77,7 @@ class Session(asyncio.Protocol):
             self._packets.extend(self._parser.feed(data))
             if self._screening:
                 self._transport.pause_reading()
-            while self._packets and not self._screening:
-                self._handle_next()
+            self._handle_waiting()
         except ProtocolError as error:
             log.warning("closed a milter connection that sent %s", error)
             self._packets.clear()
@@ -96,24 +95,25 @@ class Session(asyncio.Protocol):
         self._answered = True
         self._transport.write(packets)
 
-    def _handle_next(self) -> None:
-        packets, count = self._packets, 1
-        command, payload = packets.popleft()
-        if command == codec.NEGOTIATE:
-            self._flags, answer = codec.negotiate(payload)
-            self._answer(answer)
-        elif self._flags is None:
-            raise ProtocolError("a command before the negotiation")
-        elif command == codec.HEADER:
-            fields = [payload]
-            while packets and packets[0][0] == codec.HEADER:
-                fields.append(packets.popleft()[1])
-            self._current().add_headers(fields)
-            count = len(fields)
-        else:
-            self._handle(command, payload, self._flags)
-        if command in codec.NO_REPLY and not (self._flags or 0) & codec.NO_REPLY[command]:
-            self._answer(codec.CONTINUE * count)
+    def _handle_waiting(self) -> None:
+        packets = self._packets
+        while packets and not self._screening:
+            (command, payload), count = packets.popleft(), 1
+            if command == codec.NEGOTIATE:
+                self._flags, answer = codec.negotiate(payload)
+                self._answer(answer)
+            elif self._flags is None:
+                raise ProtocolError("a command before the negotiation")
+            elif command == codec.HEADER:
+                fields = [payload]
+                while packets and packets[0][0] == command:
+                    fields.append(packets.popleft()[1])
+                self._current().add_headers(fields)
+                count = len(fields)
+            else:
+                self._handle(command, payload, self._flags)
+            if codec.NO_REPLY.get(command, 0) & ~self._flags:
+                self._answer(codec.CONTINUE * count)
 
     def _handle(self, command: int, payload: bytes, flags: int) -> None:
         match command:
