@@ -2,9 +2,8 @@
 
 import logging
 import os
-import time
 from contextlib import suppress
-from functools import lru_cache
+from datetime import datetime
 
 from bayesmilter.printable import printable
 from bayesmilter.screening.screened import Screened
@@ -20,10 +19,9 @@ def log_outcome(screened: Screened, queue_id: str, action: Action, refusal: str)
     if not log.isEnabledFor(logging.INFO):
         return
     mail, decision = screened.mail, screened.decision
-    seconds, milliseconds = divmod(time.time_ns() // 1_000_000, 1000)
+    moment = datetime.now().isoformat(" ", "milliseconds").replace(".", ",")
     line = (
-        f"{_clock(seconds)},{milliseconds:03d} INFO"
-        f" scan={screened.scan_id} queue={queue_id or '-'} verdict={decision.verdict}"
+        f"{moment} INFO scan={screened.scan_id} queue={queue_id or '-'} verdict={decision.verdict}"
         f" score={decision.points:.1f} action={action} reason={decision.reason}"
         f" time={screened.seconds * 1000:.1f}ms client={mail.client.address or '-'}"
         f" from={mail.sender!r} recipients={len(mail.recipients)}"
@@ -31,8 +29,3 @@ def log_outcome(screened: Screened, queue_id: str, action: Action, refusal: str)
     )
     with suppress(OSError):  # A full disk under the log must not stop the mail.
         os.write(_STDERR, f"{printable(line)}\n".encode())
-
-
-@lru_cache(maxsize=1)
-def _clock(seconds: int) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
