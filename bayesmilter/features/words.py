@@ -53,8 +53,7 @@ def opening(text: str, limit: int) -> tuple[list[str], str]:
         pieces = text.split(None, STEP)
         text = pieces.pop() if len(pieces) > STEP else ""
         read.append(normalise(" ".join(dict.fromkeys(pieces))))
-        new = dict.fromkeys(_all_words(read[-1]))
-        found = found | new if found else new
+        found |= dict.fromkeys(_all_words(read[-1]))
     return list(found)[:limit], " ".join(read)
 
 

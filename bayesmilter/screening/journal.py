@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def log_outcome(screened: Screened, queue_id: str, action: Action, refusal: str) -> None:
-    """Looks like any other line, but is written directly: `logging` takes three times as long."""
+    """Looks like any other line, but is written directly: `logging` takes twice as long."""
     if not log.isEnabledFor(logging.INFO):
         return
     mail, decision = screened.mail, screened.decision
