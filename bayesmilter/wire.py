@@ -99,7 +99,7 @@ def with_crlf(data: bytes) -> bytes:
     """Data in which every line end is CRLF, and CR occurs nowhere else."""
     lines = data.replace(b"\r", b"").replace(b"\n", b"\r\n")
     if lines == data:
-        return data  # Keeping the copies of a large message's chunks makes small mail wait longer.
+        return data
     if b"\r" not in data:
         return lines
     return data.replace(b"\r\n", b"\n").replace(b"\r", b" ").replace(b"\n", b"\r\n")

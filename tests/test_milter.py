@@ -106,6 +106,16 @@ def test_empty_macros_and_an_empty_message(site):
     assert answer.endswith(codec.CONTINUE)
 
 
+def test_large_messages_that_come_in_one_rush_are_all_answered(site):
+    port = free_port()
+    site.set(milter={"listen": f"127.0.0.1:{port}"}).start()
+    chunks = [(b"B", b"a line\r\n" * 8000)] * 50
+    packets = [(b"M", b"<>\0"), *chunks, (b"E", b"")] * 3
+    with socket.create_connection(("127.0.0.1", port), 30) as client:
+        client.sendall(NEGOTIATION + b"".join(codec.packet(*p) for p in [*packets, (b"Q", b"")]))
+        assert client.makefile("rb").read().count(b"X-Spam-Score") == 3
+
+
 def test_a_silent_connection_is_dropped_and_a_busy_one_is_not(site):
     port, fault = free_port(), "from bayesmilter.milter import session\nsession.IDLE_SECONDS = 1"
     site.set(milter={"listen": f"127.0.0.1:{port}"}).start(fault)

@@ -15,6 +15,8 @@ from bayesmilter.wire import to_text
 
 IDLE_SECONDS = 7200
 """Postfix says nothing while a slow client sends its message."""
+LARGE_READ_BYTES = 128 * 1024
+"""After so much, other connections get their turn. uvloop would read up to 8 MB in one go."""
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +36,7 @@ class Session(asyncio.Protocol):
         self._queue_id = b""
         self._message: Message | None = None
         self._screening: asyncio.Task[None] | None = None
-        self._stopping = False
+        self._stopping = self._clogged = False
 
     def connection_made(self, transport: Any) -> None:
         self._transport = transport
@@ -66,13 +68,22 @@ class Session(asyncio.Protocol):
         self._heard = False
 
     def pause_writing(self) -> None:
+        self._clogged = True
         self._transport.pause_reading()
 
     def resume_writing(self) -> None:
-        self._transport.resume_reading()
+        self._clogged = False
+        self._read_on()
+
+    def _read_on(self) -> None:
+        if not (self._clogged or self._screening or self._transport.is_closing()):
+            self._transport.resume_reading()
 
     def data_received(self, data: bytes) -> None:
         self._heard, self._answered = True, False
+        if len(data) >= LARGE_READ_BYTES:
+            self._transport.pause_reading()
+            self._loop.call_soon(self._read_on)
         try:
             self._packets.extend(self._parser.feed(data))
             if self._screening:
@@ -174,8 +185,7 @@ class Session(asyncio.Protocol):
         self._end_message()
         if self._transport.is_closing():
             self._front_end.sessions.discard(self)
-        elif not self._transport.is_reading():
-            self._transport.resume_reading()
+        self._read_on()
         if self._packets:
             self.data_received(b"")
 
