@@ -27,6 +27,6 @@ def chromium():
 
 def log_in(page, base, password):
     page.goto(base)
-    page.keyboard.type(password)
+    page.get_by_label("Password").fill(password)
     page.keyboard.press("Enter")
     page.get_by_role("heading", name="Overview").wait_for()
