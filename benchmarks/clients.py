@@ -7,8 +7,9 @@ import time
 
 import uvloop
 
-from bayesmilter.milter import codec
-from bayesmilter.wire import encode_data, with_crlf
+from bayesmilter.frontends.milter import codec
+from bayesmilter.mail.raw import with_crlf
+from bayesmilter.smtp.codec import encode_data
 from tests.lab.mail import OUTSIDE
 
 _OFFER = codec.packet(b"O", struct.pack("!III", 6, 0x1FF, 0x1FFFFF))

@@ -9,8 +9,8 @@ from statistics import median
 
 import dkim
 
-from bayesmilter.printable import plural
-from bayesmilter.wire import with_crlf
+from bayesmilter.mail.printable import plural
+from bayesmilter.mail.raw import with_crlf
 from benchmarks import rspamd
 from benchmarks.clients import as_milter_events, as_smtp_data, by_milter, by_smtp, drive
 from benchmarks.measuring import (

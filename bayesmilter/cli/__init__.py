@@ -14,8 +14,9 @@ from bayesmilter.errors import BayesmilterError
 
 app = group("A Bayesian spam filter for Postfix.")
 for command in (
-    *(service.demo, service.serve, train.train, inspect.classify, inspect.explain, inspect.status),
-    *(train.undo, evaluate.evaluate, service.doctor, service.password, database.erase),
+    *service.COMMANDS,
+    *(train.train, inspect.classify, inspect.explain, inspect.status),
+    *(train.undo, evaluate.evaluate, database.erase),
 ):
     app.command()(command)
 app.add_typer(feedback.app, name="feedback")

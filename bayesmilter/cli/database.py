@@ -8,7 +8,7 @@ import typer
 from bayesmilter.cli.context import Json, group, open_site
 from bayesmilter.cli.output import say, say_json
 from bayesmilter.errors import BayesmilterError
-from bayesmilter.printable import plural
+from bayesmilter.mail.printable import plural
 
 app = group("Look after the database.")
 

@@ -12,7 +12,7 @@ from bayesmilter.cli import sources
 from bayesmilter.cli.context import Json, settings_of
 from bayesmilter.cli.output import Skips, progress, say, say_json, table
 from bayesmilter.errors import BayesmilterError, StoreError
-from bayesmilter.printable import printable
+from bayesmilter.mail.printable import printable
 
 if TYPE_CHECKING:
     from bayesmilter.config import Settings
@@ -72,7 +72,7 @@ def evaluate(
     from bayesmilter.evaluation.figures import measure
     from bayesmilter.evaluation.replay import Feedback, replay
     from bayesmilter.evaluation.samples import by_arrival, read_samples
-    from bayesmilter.mailboxes import Finder
+    from bayesmilter.mail.mailboxes import Finder
 
     if sum(map(bool, (index, ham or spam or imap, synthetic))) != 1:
         raise BayesmilterError("give one of: an index, --ham and --spam, --imap, or --synthetic")
@@ -109,7 +109,7 @@ def evaluate(
         ]
         _write_private(scores, "".join(rows))
     if report:
-        from bayesmilter.evaluation.report import page
+        from bayesmilter.web.report import page
 
         _write_private(report, page(results, figures, title))
     if as_json:

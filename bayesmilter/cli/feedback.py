@@ -7,7 +7,7 @@ import typer
 from bayesmilter.cli.context import Json, actor, group, open_site
 from bayesmilter.cli.output import fail_with, say, say_json, table
 from bayesmilter.errors import BayesmilterError
-from bayesmilter.printable import ago, plural
+from bayesmilter.mail.printable import ago, plural
 
 app = group("Learn from users' mailboxes.")
 
@@ -50,7 +50,7 @@ def held(context: typer.Context, as_json: Json = False) -> None:
     from bayesmilter.store import reports
 
     with open_site(context)[0].read() as tx:
-        waiting = reports.teachers(tx, reports.Selection(held=True))
+        waiting = reports.tally(tx, reports.Selection(held=True))
     if as_json:
         for row in waiting:
             say_json(

@@ -11,7 +11,7 @@ from bayesmilter.cli.context import Json, open_site
 from bayesmilter.cli.output import Skips, say, say_json, table
 from bayesmilter.cli.sources import is_path
 from bayesmilter.errors import BayesmilterError
-from bayesmilter.printable import ago, local_time
+from bayesmilter.mail.printable import ago, local_time
 
 if TYPE_CHECKING:
     from bayesmilter.config import Settings
@@ -28,7 +28,7 @@ def classify(
     as_json: Json = False,
 ) -> None:
     """Score mail without learning it."""
-    from bayesmilter.mailboxes import Finder, contents
+    from bayesmilter.mail.mailboxes import Finder, contents
     from bayesmilter.screening import assess_stored
 
     (database, settings), skipped, scored = open_site(context), Skips(), 0
@@ -77,7 +77,7 @@ def explain(
 
 def status(context: typer.Context, as_json: Json = False) -> None:
     """Show whether the filter is trained and learning."""
-    from bayesmilter.status import RECENT_DAYS, gather
+    from bayesmilter.admin.status import RECENT_DAYS, gather
     from bayesmilter.store import tokens
 
     database, settings = open_site(context)
@@ -129,8 +129,8 @@ def _outcome(judged: "Decision | Scan") -> dict[str, Any]:
 
 
 def _explain_file(database: "Database", settings: "Settings", path: Path) -> dict[str, Any]:
-    from bayesmilter.mailboxes import Finder
-    from bayesmilter.scoring import clues
+    from bayesmilter.classifier.scoring import clues
+    from bayesmilter.mail.mailboxes import Finder
     from bayesmilter.screening import assess_stored
 
     with Finder(Skips()) as finder:
@@ -169,7 +169,7 @@ def _explain_scan(database: "Database", settings: "Settings", name: str) -> dict
 
 
 def _shadow(tx: "Transaction", settings: "Settings") -> dict[str, Any] | None:
-    from bayesmilter.status import RECENT_DAYS
+    from bayesmilter.admin.status import RECENT_DAYS
     from bayesmilter.store import history
     from bayesmilter.types import DAY
 

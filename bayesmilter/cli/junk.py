@@ -9,10 +9,10 @@ import typer
 from bayesmilter.cli.context import Json, actor, group, open_site
 from bayesmilter.cli.output import fail_with, say, say_json, table
 from bayesmilter.errors import BayesmilterError
-from bayesmilter.printable import local_time, plural
+from bayesmilter.mail.printable import local_time, plural
 
 if TYPE_CHECKING:
-    from bayesmilter.junk.queue import JunkQueue
+    from bayesmilter.admin.junk import JunkQueue
     from bayesmilter.store.held import Copy
 
 app = group("Work on the queue of diverted mail.")
@@ -61,7 +61,7 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Show a held message as text."""
-    from bayesmilter.junk.preview import preview
+    from bayesmilter.quarantine.preview import preview
 
     if raw and sys.stdout.isatty():
         raise BayesmilterError("--raw would let the message control your terminal; redirect it")
@@ -101,7 +101,7 @@ def delete(context: typer.Context, ids: Ids) -> None:
 @app.command()
 def digest(context: typer.Context) -> None:
     """Mail each recipient a list of their newly held mail."""
-    from bayesmilter.junk.digest import send_digests
+    from bayesmilter.quarantine.digest import send_digests
 
     sent, failures = send_digests(*open_site(context))
     say(f"Sent {plural(sent, 'digest')}.")
@@ -109,7 +109,7 @@ def digest(context: typer.Context) -> None:
 
 
 def _queue(context: typer.Context) -> "JunkQueue":
-    from bayesmilter.junk.queue import JunkQueue
+    from bayesmilter.admin.junk import JunkQueue
 
     return JunkQueue(*open_site(context), actor())
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NoReturn, TypeVar
 
-from bayesmilter.printable import printable
+from bayesmilter.mail.printable import printable
 
 QUIET_SECONDS = 10
 

@@ -9,7 +9,7 @@ import typer
 from bayesmilter.cli.context import Json, settings_of
 from bayesmilter.cli.output import say, say_json
 from bayesmilter.errors import BayesmilterError
-from bayesmilter.printable import plural
+from bayesmilter.mail.printable import plural
 
 
 def serve(context: typer.Context) -> None:
@@ -26,7 +26,7 @@ def demo(
     ] = None,
 ) -> None:
     """Send made-up mail through the real proxy. Needs no Postfix."""
-    from bayesmilter.demo.tour import run
+    from bayesmilter.cli.demo.run import run
 
     run(sys.stdin.isatty() and sys.stdout.isatty() if stay is None else stay)
 
@@ -40,7 +40,7 @@ def doctor(
     as_json: Json = False,
 ) -> None:
     """Check the installation, and say how to mend each fault. Sends no mail."""
-    from bayesmilter.doctor import examine
+    from bayesmilter.cli.doctor import examine
 
     faults = 0
     for finding in examine(settings_of(context), domain):
@@ -64,3 +64,6 @@ def password() -> None:
     else:
         typed = sys.stdin.readline().rstrip("\r\n")
     say(hash_password(typed))
+
+
+COMMANDS = (demo, serve, doctor, password)

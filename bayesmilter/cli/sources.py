@@ -10,7 +10,7 @@ from bayesmilter.cli.output import Skips, progress
 
 if TYPE_CHECKING:
     from bayesmilter.config import Settings
-    from bayesmilter.mailboxes import Finder, Stored
+    from bayesmilter.mail.mailboxes import Finder, Stored
     from bayesmilter.types import Label
 
 _WHERE = "a message, folder, Maildir, mbox (also .gz) or - for standard input. Repeatable."
@@ -42,8 +42,10 @@ def labelled(
 
     mail = finder.labelled(ham or [], spam or [])
     if imap_limit:
-        from bayesmilter.imap.harvest import harvest
+        from bayesmilter.imap.fetch import fetch_labelled
 
-        for label, stored in progress(harvest(settings, finder, imap_limit, unread), "Fetching"):
+        for label, stored in progress(
+            fetch_labelled(settings, finder, imap_limit, unread), "Fetching"
+        ):
             mail[label].append(stored)
     return interleave(*[[(label, stored) for stored in mail[label]] for label in mail])

@@ -12,7 +12,7 @@ from bayesmilter.cli import sources
 from bayesmilter.cli.context import Json, open_site
 from bayesmilter.cli.output import Skips, progress, say, say_json, table
 from bayesmilter.errors import BayesmilterError
-from bayesmilter.printable import local_time, plural
+from bayesmilter.mail.printable import local_time, plural
 
 if TYPE_CHECKING:
     from bayesmilter.store import Database
@@ -33,9 +33,9 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Learn from mail that is known to be good or spam."""
+    from bayesmilter.admin.status import gather
     from bayesmilter.learning.train import train
-    from bayesmilter.mailboxes import Finder
-    from bayesmilter.status import gather
+    from bayesmilter.mail.mailboxes import Finder
 
     if not (ham or spam or imap):
         raise BayesmilterError("name some mail: --ham PATH, --spam PATH or --imap")
@@ -153,9 +153,9 @@ def _moment(text: str) -> float:
 
 
 def _identities(database: "Database", names: list[str]) -> list[str]:
-    from bayesmilter.features import summarise
-    from bayesmilter.mailboxes import Finder, contents
-    from bayesmilter.message import parse
+    from bayesmilter.mail.identity import summarise
+    from bayesmilter.mail.mailboxes import Finder, contents
+    from bayesmilter.mail.message import parse
     from bayesmilter.store import history
 
     found, skipped = [], Skips()

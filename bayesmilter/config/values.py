@@ -8,7 +8,16 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import webencodings
-from pydantic import AfterValidator, BeforeValidator, PlainValidator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    SecretStr,
+    model_validator,
+)
 from pydantic_settings import NoDecode
 
 from bayesmilter.errors import ConfigError
@@ -103,3 +112,24 @@ Socket = Annotated[Endpoint, NoDecode, PlainValidator(_endpoint)]
 Address = Annotated[Socket, AfterValidator(_tcp_only)]
 Network = Annotated[IpNetwork, PlainValidator(_network)]
 File = Annotated[Path, AfterValidator(resolve)]
+
+
+Count = Annotated[int, Field(gt=0)]
+Span = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fold_keys(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        return {key.lower().lstrip("_"): value for key, value in values.items()}
+
+
+def read_secret(inline: SecretStr | None, file: Path | None) -> str:
+    if file:
+        return read_text(file).strip("\n")
+    return inline.get_secret_value() if inline else ""

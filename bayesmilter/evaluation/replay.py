@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bayesmilter import policy
+from bayesmilter.classifier.scoring import Example, Model
 from bayesmilter.config import Settings
 from bayesmilter.evaluation.samples import Sample
 from bayesmilter.learning.automatic import confirms, undoubted
-from bayesmilter.scoring import Example, Model
 from bayesmilter.types import Label, Verdict
 
 GRACE_MESSAGES = 100

@@ -7,8 +7,8 @@ from email.utils import mktime_tz, parsedate_tz
 
 from bayesmilter.learning import read_stored
 from bayesmilter.learning.order import interleave
-from bayesmilter.mailboxes import Stored, contents
-from bayesmilter.message import parse
+from bayesmilter.mail.mailboxes import Stored, contents
+from bayesmilter.mail.message import parse
 from bayesmilter.types import Features, Label, Summary
 
 

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from bayesmilter.config.settings import Classifier
-from bayesmilter.scoring import Example, Model, gaussian
+from bayesmilter.classifier.scoring import Example, Model, gaussian
+from bayesmilter.config.learning import Classifier
 from bayesmilter.types import Features, Floats, Rule
 
 Flags = NDArray[np.bool_]

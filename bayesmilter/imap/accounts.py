@@ -4,7 +4,7 @@ import shlex
 import subprocess
 from dataclasses import dataclass
 
-from bayesmilter.config.settings import Imap
+from bayesmilter.config.learning import Imap
 from bayesmilter.config.values import read_text
 from bayesmilter.errors import ConfigError
 from bayesmilter.store.accounts import account_id

@@ -12,10 +12,10 @@ from imapclient.exceptions import IMAPClientError
 from imapclient.response_parser import parse_response
 
 from bayesmilter.errors import BayesmilterError
-from bayesmilter.folders import Role
 from bayesmilter.imap.accounts import Account
 from bayesmilter.imap.roles import Listed, roles
-from bayesmilter.message import Fields, parse
+from bayesmilter.mail.folders import Role
+from bayesmilter.mail.message import Fields, parse
 from bayesmilter.store.columns import batches
 
 MAX_FETCHED_BYTES = 128 * 1024 * 1024

@@ -8,10 +8,10 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from bayesmilter import headers
-from bayesmilter.features.identity import IDENTIFYING_FIELDS, header_key
-from bayesmilter.folders import Role
-from bayesmilter.message import Fields, first
+from bayesmilter.mail import headers
+from bayesmilter.mail.folders import Role
+from bayesmilter.mail.identity import IDENTIFYING_FIELDS, header_key
+from bayesmilter.mail.message import Fields, first
 from bayesmilter.store.accounts import Place
 from bayesmilter.types import Label
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bayesmilter.config.settings import Imap
-from bayesmilter.folders import Role, role_of
+from bayesmilter.config.learning import Imap
+from bayesmilter.mail.folders import Role, role_of
 
 # RFC 6154. A virtual folder shows mail that lives elsewhere, Junk included.
 _SPECIAL_USE: dict[str, Role] = {

@@ -10,17 +10,17 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from bayesmilter import headers
 from bayesmilter.config import Settings
 from bayesmilter.errors import BayesmilterError
-from bayesmilter.folders import role_of
-from bayesmilter.learning import read_stored, teaching
-from bayesmilter.learning.teacher import Outcomes
-from bayesmilter.mailboxes.files import NotMailError, as_message
-from bayesmilter.message import parse
+from bayesmilter.learning import open_learner, read_stored
+from bayesmilter.learning.learner import Outcomes
+from bayesmilter.mail import headers
+from bayesmilter.mail.folders import role_of
+from bayesmilter.mail.mailboxes.files import NotMailError, as_message
+from bayesmilter.mail.message import parse
+from bayesmilter.mail.raw import to_text
 from bayesmilter.store import Database, accounts, model, reports
 from bayesmilter.types import Label, Report
-from bayesmilter.wire import to_text
 
 BATCH = 1000
 
@@ -49,8 +49,8 @@ def _learn(database: Database, settings: Settings, files: list[Path]) -> Outcome
     with database.read() as tx:
         secret = model.secret(tx)
     found = [each for path in files if (each := _read(path, settings, secret))]
-    with teaching(database, settings) as teacher:
-        votes = reports.about(teacher.tx, [report.reading.summary.identity for report, _ in found])
+    with open_learner(database, settings) as learner:
+        votes = reports.about(learner.tx, [report.reading.summary.identity for report, _ in found])
         spoken = {(vote.identity, vote.reporter) for each in votes.values() for vote in each}
         batch = []
         for report, flagged in found:
@@ -61,9 +61,9 @@ def _learn(database: Database, settings: Settings, files: list[Path]) -> Outcome
                 spoken.add(pair)
         for user in sorted({report.user for report in batch}):
             account = accounts.account_id(accounts.PUSH_SERVER, user)
-            accounts.register(teacher.tx, account, user, accounts.PUSH_SERVER)
-            accounts.passed(teacher.tx, account, user, time.time())
-        outcomes = teacher.learn(batch)
+            accounts.register(learner.tx, account, user, accounts.PUSH_SERVER)
+            accounts.passed(learner.tx, account, user, time.time())
+        outcomes = learner.learn(batch)
     for path in files:
         path.unlink(missing_ok=True)
     return Counter(zip([report.label for report in batch], outcomes, strict=True))

@@ -4,15 +4,15 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 
-from bayesmilter import headers
 from bayesmilter.config import Settings
 from bayesmilter.errors import BayesmilterError, StoreError
 from bayesmilter.imap import moves
 from bayesmilter.imap.accounts import Account
 from bayesmilter.imap.cursors import Cursor, match
 from bayesmilter.imap.mailbox import Folder, Mailbox, opened
-from bayesmilter.learning import read_stored, teaching
-from bayesmilter.learning.teacher import Outcomes
+from bayesmilter.learning import open_learner, read_stored
+from bayesmilter.learning.learner import Outcomes
+from bayesmilter.mail import headers
 from bayesmilter.store import Database, Transaction, accounts, model
 from bayesmilter.store.accounts import Place
 from bayesmilter.types import Label, Report, Source
@@ -91,8 +91,8 @@ def _pass(
         with database.write() as tx:
             advance(tx)
         return Counter()
-    with teaching(database, settings) as teacher:
-        outcomes = teacher.learn(reports) if advance(teacher.tx) else []
+    with open_learner(database, settings) as learner:
+        outcomes = learner.learn(reports) if advance(learner.tx) else []
     return Counter(zip([report.label for report in reports], outcomes, strict=False))
 
 

@@ -8,12 +8,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from bayesmilter.config import Settings
-from bayesmilter.config.settings import Imap
+from bayesmilter.config.learning import Imap
 from bayesmilter.errors import BayesmilterError
 from bayesmilter.imap.accounts import Account, accounts_on
 from bayesmilter.imap.sync import sync
-from bayesmilter.learning.teacher import Outcomes
-from bayesmilter.printable import printable
+from bayesmilter.learning.learner import Outcomes
+from bayesmilter.mail.printable import printable
 from bayesmilter.store import Database, accounts
 
 THREADS = 4
@@ -78,9 +78,9 @@ class Watcher:
         for account, turn in self._turns.items():
             if now >= turn.due and (not turn.running or turn.running.done()):
                 pool = self._ailing if turn.failures else self._healthy
-                turn.running = pool.submit(self._visit, account, turn)
+                turn.running = pool.submit(self._read_account, account, turn)
 
-    def _visit(self, account: Account, turn: _Turn) -> None:
+    def _read_account(self, account: Account, turn: _Turn) -> None:
         try:
             if outcomes := sync(self._database, self._settings, account):
                 log.info("feedback from %s: %s", printable(account.login), describe(outcomes))

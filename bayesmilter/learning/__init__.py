@@ -1,6 +1,6 @@
 """The one way in which the model changes: reports, weighed and learned in one transaction."""
 
+from bayesmilter.learning.learner import Learner, learn, open_learner
 from bayesmilter.learning.stored import read_stored
-from bayesmilter.learning.teacher import Teacher, learn, teaching
 
-__all__ = ["Teacher", "learn", "read_stored", "teaching"]
+__all__ = ["Learner", "learn", "open_learner", "read_stored"]

@@ -6,10 +6,10 @@ People report mostly spam. Without this the model would drift toward junking goo
 import math
 import time
 
+from bayesmilter.classifier.scoring import Model
 from bayesmilter.config import Settings
-from bayesmilter.config.settings import Classifier
-from bayesmilter.learning.teacher import Teacher, teaching
-from bayesmilter.scoring import Model
+from bayesmilter.config.learning import Classifier
+from bayesmilter.learning.learner import Learner, open_learner
 from bayesmilter.store import Database, pending, reports
 from bayesmilter.store.history import Scan
 from bayesmilter.types import Features, Label, Reading, Report
@@ -61,11 +61,11 @@ def _bare(reading: Reading) -> Reading:
     return reading._replace(features=reading.features._replace(lines=""))
 
 
-def doubt(teacher: Teacher, identity: str) -> None:
+def doubt(learner: Learner, identity: str) -> None:
     """Drops the filter's own lesson from a message, whether it is still waiting or learned."""
-    pending.remove(teacher.tx, [identity])
-    votes = reports.about(teacher.tx, [identity])[identity]
-    teacher.withdraw([vote for vote in votes if vote.source == "self"])
+    pending.remove(learner.tx, [identity])
+    votes = reports.about(learner.tx, [identity])[identity]
+    learner.withdraw([vote for vote in votes if vote.source == "self"])
 
 
 def learn_due(database: Database, settings: Settings) -> int:
@@ -75,15 +75,15 @@ def learn_due(database: Database, settings: Settings) -> int:
         with database.read() as tx:
             if not pending.due(tx, time.time(), 1):
                 return passed
-        with teaching(database, settings) as teacher:
-            due = pending.due(teacher.tx, time.time(), BATCH)
-            pending.remove(teacher.tx, [report.reading.summary.identity for report in due])
-            teacher.bench.load([report.reading.features for report in due])
+        with open_learner(database, settings) as learner:
+            due = pending.due(learner.tx, time.time(), BATCH)
+            pending.remove(learner.tx, [report.reading.summary.identity for report in due])
+            learner.locked.load([report.reading.features for report in due])
             sure = [
                 report
                 for report in due
                 if report.source == "trap"
-                or confirms(teacher.bench.model, report.reading.features, report.label)
+                or confirms(learner.locked.model, report.reading.features, report.label)
             ]
-            teacher.learn(sure)
+            learner.learn(sure)
             passed += len(sure)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bayesmilter.config.settings import Learning
+from bayesmilter.config.learning import Learning
 from bayesmilter.store.reports import Vote
 from bayesmilter.types import DAY
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
 from bayesmilter.config import Settings
+from bayesmilter.learning.learner import Outcomes, learn, open_learner
 from bayesmilter.learning.order import interleave
 from bayesmilter.learning.stored import read_stored
-from bayesmilter.learning.teacher import Outcomes, learn, teaching
-from bayesmilter.mailboxes import Stored, contents
+from bayesmilter.mail.mailboxes import Stored, contents
 from bayesmilter.store import Database, ledger, model
 from bayesmilter.types import Label, Report
 
@@ -33,14 +33,14 @@ def train(
             if outcome == "learned":
                 new.add(report.reading.summary.identity)
     lopsided = min(outcomes["ham", "learned"], outcomes["spam", "learned"]) < len(new) / 20
-    with teaching(database, settings) as teacher:
-        teacher.bench.wants_fresh_fit = True
+    with open_learner(database, settings) as learner:
+        learner.locked.wants_fresh_fit = True
         if lopsided and len(new) >= LARGE_RUN and settings.classifier.rule == "weighted":
             # Ham in one run and spam in the next is how admins train. Mix this run with the past.
-            order = [identity for identity, _ in ledger.taught(teacher.tx)]
+            order = [identity for identity, _ in ledger.taught(learner.tx)]
             old = [identity for identity in order if identity not in new]
             if 0 < len(old) <= 10 * len(new):
-                teacher.bench.replay(interleave(old, [name for name in order if name in new]))
+                learner.locked.replay(interleave(old, [name for name in order if name in new]))
     return outcomes
 
 

@@ -2,42 +2,42 @@
 
 from dataclasses import replace
 
+from bayesmilter.classifier.scoring import Model
 from bayesmilter.config import Settings
+from bayesmilter.learning.learner import Learner, open_learner
 from bayesmilter.learning.order import interleave
-from bayesmilter.learning.teacher import Teacher, teaching
-from bayesmilter.scoring import Model
 from bayesmilter.store import Database, expiry, ledger, model, reports, tokens
 from bayesmilter.store.reports import Selection, Vote
 
 
 def undo(database: Database, settings: Settings, selection: Selection) -> list[Vote]:
-    with teaching(database, settings) as teacher:
-        votes = reports.find(teacher.tx, selection)
-        teacher.withdraw(votes)
+    with open_learner(database, settings) as learner:
+        votes = reports.find(learner.tx, selection)
+        learner.withdraw(votes)
     return votes
 
 
 def approve(database: Database, settings: Settings, selection: Selection) -> list[Vote]:
-    with teaching(database, settings) as teacher:
-        votes = reports.find(teacher.tx, replace(selection, held=True))
-        teacher.approve(votes)
+    with open_learner(database, settings) as learner:
+        votes = reports.find(learner.tx, replace(selection, held=True))
+        learner.approve(votes)
     return votes
 
 
 def erase(database: Database, settings: Settings, user: str) -> dict[str, int]:
     """Removes what is stored about a user, and returns how many rows of each kind that was."""
-    with teaching(database, settings) as teacher:
-        made = reports.find(teacher.tx, Selection(user=user))
-        votes = sorted({*made, *reports.find(teacher.tx, Selection(sender=user))})
-        teacher.withdraw(votes)
-        return {"reports": len(votes), **expiry.erase(teacher.tx, user)}
+    with open_learner(database, settings) as learner:
+        made = reports.find(learner.tx, Selection(user=user))
+        votes = sorted({*made, *reports.find(learner.tx, Selection(sender=user))})
+        learner.withdraw(votes)
+        return {"reports": len(votes), **expiry.erase(learner.tx, user)}
 
 
 def rebuild(database: Database, settings: Settings) -> int:
     """Learns the ledger again under the configured rule. Returns the number of messages."""
-    with teaching(database, settings, any_rule=True) as teacher:
-        _relearn(teacher)
-        return sum(teacher.bench.model.taught.values())
+    with open_learner(database, settings, any_rule=True) as learner:
+        _relearn(learner)
+        return sum(learner.locked.model.taught.values())
 
 
 def tidy(database: Database, settings: Settings, slack: float = 0) -> dict[str, int]:
@@ -54,13 +54,13 @@ def _prune(database: Database, settings: Settings, slack: float) -> int:
     with database.read() as tx:
         if not ledger.oldest_beyond(tx, int(keep * (1 + slack))):
             return 0
-    with teaching(database, settings) as teacher:
-        old = ledger.oldest_beyond(teacher.tx, keep)
-        votes = reports.about(teacher.tx, old)
-        reports.remove(teacher.tx, [vote for each in votes.values() for vote in each])
-        ledger.remove(teacher.tx, old)
-        teacher.bench.state.personal_generation += 1
-        _relearn(teacher)
+    with open_learner(database, settings) as learner:
+        old = ledger.oldest_beyond(learner.tx, keep)
+        votes = reports.about(learner.tx, old)
+        reports.remove(learner.tx, [vote for each in votes.values() for vote in each])
+        ledger.remove(learner.tx, old)
+        learner.locked.state.personal_generation += 1
+        _relearn(learner)
     return len(old)
 
 
@@ -82,9 +82,9 @@ def verify(database: Database, settings: Settings) -> list[str]:
     return faults
 
 
-def _relearn(teacher: Teacher) -> None:
-    taught = ledger.taught(teacher.tx)
+def _relearn(learner: Learner) -> None:
+    taught = ledger.taught(learner.tx)
     labels = ("ham", "spam")
-    teacher.bench.replay(
+    learner.locked.replay(
         interleave(*[[i for i, its in taught if its == label] for label in labels])
     )

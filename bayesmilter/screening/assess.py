@@ -7,9 +7,9 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from bayesmilter import policy
+from bayesmilter.classifier.scoring import Model
 from bayesmilter.config import Settings
 from bayesmilter.learning import read_stored
-from bayesmilter.scoring import Model
 from bayesmilter.store import Database
 from bayesmilter.store import model as stored
 from bayesmilter.types import Decision, Mail, Reading, Score, Signature

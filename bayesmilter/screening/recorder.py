@@ -4,10 +4,10 @@ import asyncio
 import logging
 from concurrent.futures import ThreadPoolExecutor
 
+from bayesmilter.classifier.scoring import pack_strongest
 from bayesmilter.errors import StoreError
-from bayesmilter.metrics import Metrics
-from bayesmilter.scoring import pack_strongest
 from bayesmilter.screening.assess import Assessment
+from bayesmilter.screening.metrics import Metrics
 from bayesmilter.store import Database, history, pending
 
 FLUSH_SECONDS = 0.5

@@ -2,10 +2,12 @@
 
 import time
 
-from bayesmilter import dkim, features
+from bayesmilter.checks import dkim
+from bayesmilter.checks.resolver import Resolver
+from bayesmilter.classifier import features
 from bayesmilter.config import Settings
-from bayesmilter.message import Parsed, parse
-from bayesmilter.resolver import Resolver
+from bayesmilter.mail.identity import summarise
+from bayesmilter.mail.message import Parsed, parse
 from bayesmilter.screening.assess import Assessment, assess
 from bayesmilter.screening.snapshot import Snapshot
 from bayesmilter.screening.threads import Threads
@@ -28,7 +30,7 @@ class Scanner:
 
         def open_message() -> tuple[Parsed, Summary]:
             message = parse(mail.content)
-            return message, features.summarise(message)
+            return message, summarise(message)
 
         def judge() -> Assessment:
             reading = features.read(message, summary, dkim.strongest(signatures), mail.client)

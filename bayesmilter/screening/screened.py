@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from bayesmilter.config.settings import Users
+from bayesmilter.config.policy import Users
 from bayesmilter.screening.assess import Assessment
 from bayesmilter.store.columns import new_id
 from bayesmilter.store.history import Scan

@@ -7,18 +7,19 @@ import logging
 import time
 from collections.abc import Callable
 
-from bayesmilter import headers, policy
+from bayesmilter import policy
+from bayesmilter.checks.resolver import Resolver
 from bayesmilter.config import Settings
 from bayesmilter.errors import StoreError
 from bayesmilter.learning.automatic import candidate
-from bayesmilter.metrics import Metrics
-from bayesmilter.printable import printable
-from bayesmilter.resolver import Resolver
-from bayesmilter.screening.journal import log_outcome
+from bayesmilter.mail import headers
+from bayesmilter.mail.printable import printable
+from bayesmilter.screening.log_line import log_outcome
+from bayesmilter.screening.metrics import Metrics
 from bayesmilter.screening.recorder import Recorder
 from bayesmilter.screening.scanner import Scanner
 from bayesmilter.screening.screened import Screened
-from bayesmilter.screening.snapshot import Follower
+from bayesmilter.screening.snapshot import SnapshotLoader
 from bayesmilter.screening.threads import Threads
 from bayesmilter.store import Database, Transaction, held
 from bayesmilter.types import Action, Decision, Mail
@@ -31,7 +32,7 @@ class Screener:
         self,
         settings: Settings,
         database: Database,
-        follower: Follower,
+        loader: SnapshotLoader,
         recorder: Recorder,
         resolver: Resolver,
         metrics: Metrics,
@@ -39,7 +40,7 @@ class Screener:
         self.settings = settings
         self.scanner = Scanner(resolver)
         self._database = database
-        self._follower = follower
+        self._loader = loader
         self._recorder = recorder
         self._metrics = metrics
         self._holders = Threads(4, "holder")
@@ -93,7 +94,7 @@ class Screener:
         self._recorder.add(scan, assessment, lesson)
 
     async def _scan(self, mail: Mail) -> Screened:
-        started, settings, snapshot = time.perf_counter(), self.settings, self._follower.snapshot
+        started, settings, snapshot = time.perf_counter(), self.settings, self._loader.snapshot
         screened = Screened(mail, _UNSCANNED[settings.policy.on_failure])
         try:
             if snapshot is None:

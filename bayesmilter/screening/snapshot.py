@@ -6,11 +6,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from bayesmilter.config.settings import Classifier
+from bayesmilter.config.learning import Classifier
 from bayesmilter.errors import BayesmilterError
 from bayesmilter.learning.votes import personal_verdicts
-from bayesmilter.metrics import Metrics
 from bayesmilter.policy import Personal
+from bayesmilter.screening.metrics import Metrics
 from bayesmilter.store import Database, migrate, model, reports, tokens
 from bayesmilter.types import Ints
 
@@ -32,7 +32,7 @@ class _Update:
     changed_rows: list[Ints]
 
 
-class Follower:
+class SnapshotLoader:
     """`snapshot` is None until the database has answered once."""
 
     def __init__(self, database: Database, classifier: Classifier, metrics: Metrics) -> None:
@@ -42,7 +42,7 @@ class Follower:
         self._classifier = classifier
         self._metrics = metrics
         # A frozen database holds up this thread and no other.
-        self._thread = ThreadPoolExecutor(1, "follower")
+        self._thread = ThreadPoolExecutor(1, "loader")
         self._complaint = ""
 
     async def run(self) -> None:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from bayesmilter.config import Settings
 from bayesmilter.errors import BayesmilterError, StoreError
 from bayesmilter.learning import automatic, upkeep
-from bayesmilter.printable import printable
+from bayesmilter.mail.printable import printable
 from bayesmilter.store import Database, leases
 
 LEASE_SECONDS = 10
@@ -103,7 +103,7 @@ class Jobs:
     # What only some sites use is imported when they do, and takes no memory elsewhere.
 
     def _digest(self) -> None:
-        from bayesmilter.junk.digest import send_digests
+        from bayesmilter.quarantine.digest import send_digests
 
         sent, failures = send_digests(self._database, self._settings)
         log.info("sent %d digests", sent)

@@ -14,11 +14,11 @@ from typing import NoReturn
 
 import uvloop
 
-from bayesmilter import proxy
 from bayesmilter.config import Settings
-from bayesmilter.config.settings import BLOCKED_BY_BROWSERS
+from bayesmilter.config.console import BLOCKED_BY_BROWSERS
 from bayesmilter.errors import BayesmilterError, ConfigError, StoreError
-from bayesmilter.metrics import Metrics
+from bayesmilter.frontends import proxy
+from bayesmilter.screening.metrics import Metrics
 from bayesmilter.server.sockets import Sockets, address_of, listen
 from bayesmilter.server.worker import Worker
 from bayesmilter.store import Database, migrate, model

@@ -9,12 +9,14 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
-from bayesmilter import proxy
+from bayesmilter.checks.resolver import Resolver
 from bayesmilter.config import Settings
-from bayesmilter.metrics import Metrics
-from bayesmilter.milter import session as milter
-from bayesmilter.resolver import Resolver
-from bayesmilter.screening import Budget, Follower, FrontEnd, Recorder, Screener
+from bayesmilter.frontends import proxy
+from bayesmilter.frontends.budget import Budget
+from bayesmilter.frontends.front_end import FrontEnd
+from bayesmilter.frontends.milter import session as milter
+from bayesmilter.screening import Recorder, Screener, SnapshotLoader
+from bayesmilter.screening.metrics import Metrics
 from bayesmilter.server.jobs import Jobs
 from bayesmilter.server.sockets import BACKLOG, Sockets
 from bayesmilter.store import Database
@@ -34,11 +36,11 @@ class Worker:
         self._metrics = metrics
         self._first = first
         self._database = Database(settings.database)
-        self._follower = Follower(self._database, settings.classifier, metrics)
+        self._loader = SnapshotLoader(self._database, settings.classifier, metrics)
         self._recorder = Recorder(self._database, metrics)
         resolver = Resolver(settings.dns)
         self._screener = Screener(
-            settings, self._database, self._follower, self._recorder, resolver, metrics
+            settings, self._database, self._loader, self._recorder, resolver, metrics
         )
         self._front_end = FrontEnd(self._screener, Budget(settings.limits), metrics)
         self._proxy = settings.proxy and proxy.Shared(
@@ -55,9 +57,9 @@ class Worker:
     async def running(self) -> AsyncIterator[None]:
         """Serves while the block runs, and finishes the mail in flight after it."""
         settings = self._screener.settings
-        tasks = [asyncio.create_task(job) for job in (self._follower.run(), self._recorder.run())]
+        tasks = [asyncio.create_task(job) for job in (self._loader.run(), self._recorder.run())]
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._follower.tried.wait(), FIRST_LOAD_SECONDS)
+            await asyncio.wait_for(self._loader.tried.wait(), FIRST_LOAD_SECONDS)
         tasks += map(asyncio.create_task, (self._beat(), milter.drop_idle(self._front_end)))
         servers = await self._serve()
         jobs = Jobs(self._database, settings)
@@ -77,10 +79,10 @@ class Worker:
 
     async def _serve(self) -> list[asyncio.Server]:
         factories: list[tuple[Callable[[], asyncio.Protocol], list[socket.socket]]] = [
-            (partial(milter.Session, self._front_end), self._sockets.milter)
+            (partial(milter.MilterSession, self._front_end), self._sockets.milter)
         ]
         if self._proxy:
-            factories.append((partial(proxy.Session, self._proxy), self._sockets.proxy))
+            factories.append((partial(proxy.ProxySession, self._proxy), self._sockets.proxy))
         loop = asyncio.get_running_loop()
         return [
             await (loop.create_unix_server if s.family == socket.AF_UNIX else loop.create_server)(
@@ -93,7 +95,7 @@ class Worker:
     def _serve_web(self, settings: Settings) -> None:
         """On a thread of its own, so that /healthz answers even when this loop hangs."""
         if self._sockets.web:
-            from bayesmilter.web import web_server
+            from bayesmilter.web.app import web_server
 
             server = web_server(Database(settings.database), settings, self._metrics)
             threading.Thread(target=server.run, args=[self._sockets.web], daemon=True).start()

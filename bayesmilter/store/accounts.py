@@ -8,11 +8,11 @@ from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import select, update
 
+from bayesmilter.mail.raw import to_bytes
 from bayesmilter.store.columns import batches, storable
 from bayesmilter.store.database import Transaction
 from bayesmilter.store.schema import accounts, sightings
 from bayesmilter.store.statements import insert_rows
-from bayesmilter.wire import to_bytes
 
 PUSH_SERVER = "push"
 

@@ -18,12 +18,12 @@ from sqlalchemy import (
     update,
 )
 
+from bayesmilter.mail.raw import to_bytes, to_text
 from bayesmilter.store.columns import batches, matching, searchable, storable, time_of
 from bayesmilter.store.database import Transaction
 from bayesmilter.store.schema import held, held_content
 from bayesmilter.store.statements import insert_rows
 from bayesmilter.types import Decision, Summary
-from bayesmilter.wire import to_bytes, to_text
 
 PART_BYTES = 1024 * 1024
 """MariaDB refuses a statement over 16 MB by default, so content is stored in parts."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, func, or_, select
 
-from bayesmilter.scoring import unpack_strongest
+from bayesmilter.classifier.scoring import unpack_strongest
 from bayesmilter.store.columns import id_at, matching, searchable, storable, time_of
 from bayesmilter.store.database import Transaction
 from bayesmilter.store.schema import history, tallies

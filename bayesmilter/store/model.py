@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from sqlalchemy import select, update
 
-from bayesmilter.config.settings import Classifier
+from bayesmilter.classifier.features import FEATURE_VERSION
+from bayesmilter.classifier.scoring import Model, TokenTable
+from bayesmilter.config.learning import Classifier
 from bayesmilter.errors import BayesmilterError
-from bayesmilter.features import FEATURE_VERSION
-from bayesmilter.scoring import Model, TokenTable
 from bayesmilter.store import schema, tokens
 from bayesmilter.store.database import Transaction
 from bayesmilter.types import Ints

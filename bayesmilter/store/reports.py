@@ -83,7 +83,7 @@ def count(tx: Transaction, selection: Selection) -> int:
     return tx.execute(query).scalar_one()
 
 
-class Teacher(NamedTuple):
+class Tally(NamedTuple):
     """One reporter's reports of one kind."""
 
     reporter: str
@@ -94,10 +94,10 @@ class Teacher(NamedTuple):
     latest: float
 
 
-def teachers(tx: Transaction, selection: Selection) -> list[Teacher]:
+def tally(tx: Transaction, selection: Selection) -> list[Tally]:
     keys = reports.c.reporter, reports.c.source, reports.c.label, reports.c.held
     query = select(*keys, func.count(), func.max(reports.c.at)).where(_condition(selection))
-    return [Teacher(*row) for row in tx.execute(query.group_by(*keys).order_by(*keys))]
+    return [Tally(*row) for row in tx.execute(query.group_by(*keys).order_by(*keys))]
 
 
 def on_verified_authors(tx: Transaction) -> list[Vote]:

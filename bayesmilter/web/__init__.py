@@ -1,5 +1,5 @@
-"""The console, the recipients' pages, the metrics and the health check."""
+"""The console, the recipients' pages, the metrics, the health check and `evaluate`'s report."""
 
-from bayesmilter.web.app import make_app, web_server
+from bayesmilter.mail.rendering import Templates
 
-__all__ = ["make_app", "web_server"]
+render = Templates(__name__).render

@@ -14,13 +14,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from bayesmilter.config import Settings
 from bayesmilter.errors import BayesmilterError
-from bayesmilter.metrics import Metrics
-from bayesmilter.rendering import render
+from bayesmilter.screening.metrics import Metrics
 from bayesmilter.store import Database
-from bayesmilter.web import door, overview, queue, records, training
-from bayesmilter.web.logins import Logins
+from bayesmilter.web import junk, login, overview, records, render, training
 from bayesmilter.web.monitoring import Monitor
-from bayesmilter.web.visit import MAX_FORM_BYTES, SESSION_COOKIE, Site, for_admin, public
+from bayesmilter.web.request import MAX_FORM_BYTES, SESSION_COOKIE, Site, for_admin, public
+from bayesmilter.web.sessions import AdminSessions
 
 # No page has a script, and none loads anything but the style sheet and the icon.
 _HEADERS = [
@@ -62,19 +61,19 @@ def make_app(database: Database, settings: Settings, metrics: Metrics) -> Starle
     ]
     if settings.digest:
         routes += [
-            Route("/mine/{token}", public(queue.listing), methods=_BOTH),
-            Route("/mine/{token}/{id}", public(queue.message)),
+            Route("/mine/{token}", public(junk.listing), methods=_BOTH),
+            Route("/mine/{token}/{id}", public(junk.message)),
         ]
     if password_hash:
         upload_bytes = settings.limits.message_bytes + MAX_FORM_BYTES
         routes += [
-            Route("/login", public(door.log_in), methods=_BOTH),
-            Route("/logout", for_admin(door.log_out), methods=["POST"]),
+            Route("/login", public(login.log_in), methods=_BOTH),
+            Route("/logout", for_admin(login.log_out), methods=["POST"]),
             Route("/", for_admin(overview.overview)),
             Route("/history", for_admin(records.scans)),
             Route("/history/{id}", for_admin(records.scan)),
-            Route("/junk", for_admin(queue.listing), methods=_BOTH),
-            Route("/junk/{id}", for_admin(queue.message)),
+            Route("/junk", for_admin(junk.listing), methods=_BOTH),
+            Route("/junk/{id}", for_admin(junk.message)),
             Route("/training", for_admin(training.training)),
             Route("/training", for_admin(training.change), methods=["POST"]),
             Route("/check", for_admin(records.check, upload_bytes), methods=_BOTH),
@@ -85,7 +84,10 @@ def make_app(database: Database, settings: Settings, metrics: Metrics) -> Starle
         middleware=[Middleware(_with_headers)],
         exception_handlers={HTTPException: _problem, BayesmilterError: _problem},
     )
-    app.state.site, app.state.metrics = Site(database, settings, Logins(password_hash)), metrics
+    app.state.site, app.state.metrics = (
+        Site(database, settings, AdminSessions(password_hash)),
+        metrics,
+    )
     return app
 
 
@@ -102,7 +104,7 @@ def _with_headers(app: ASGIApp) -> ASGIApp:
 
 
 def _problem(request: Request, error: Exception) -> Response:
-    admin = request.app.state.site.logins.find(request.cookies.get(SESSION_COOKIE, ""))
+    admin = request.app.state.site.sessions.find(request.cookies.get(SESSION_COOKIE, ""))
     if isinstance(error, HTTPException):
         code, detail = error.status_code, error.detail
     else:

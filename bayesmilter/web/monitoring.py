@@ -16,10 +16,10 @@ from prometheus_client.registry import Collector
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
-from bayesmilter import status
+from bayesmilter.admin import status
 from bayesmilter.config import Settings
 from bayesmilter.errors import BayesmilterError
-from bayesmilter.metrics import ACTIONS, EVENTS, SCAN_BUCKETS, VERDICTS, Metrics
+from bayesmilter.screening.metrics import ACTIONS, EVENTS, SCAN_BUCKETS, VERDICTS, Metrics
 from bayesmilter.store import Database
 
 DATABASE_SECONDS = 3

@@ -5,18 +5,19 @@ from datetime import date, timedelta
 
 from starlette.responses import Response
 
-from bayesmilter import charts, status
+from bayesmilter.admin import status
 from bayesmilter.policy import SPAM_POINTS
 from bayesmilter.store import history
 from bayesmilter.types import DAY
-from bayesmilter.web.visit import Visit
+from bayesmilter.web import charts
+from bayesmilter.web.request import PageRequest
 
 _SERIES = ("ham", "unsure", "spam", "other")
 
 
-def overview(visit: Visit) -> Response:
-    with visit.site.database.read() as tx:
-        now = status.gather(tx, visit.site.settings)
+def overview(request: PageRequest) -> Response:
+    with request.site.database.read() as tx:
+        now = status.gather(tx, request.site.settings)
         tallies = history.tallied(tx, time.time() - status.RECENT_DAYS * DAY)
     days = [date.today() - timedelta(back) for back in reversed(range(status.RECENT_DAYS))]
     daily = {name: [0] * len(days) for name in _SERIES}
@@ -30,11 +31,11 @@ def overview(visit: Visit) -> Response:
     by_day = charts.Axis("Day", [(0, ""), *labels, (len(days), "")])
     steps = [(n, str(n)) for n in range(0, history.TOP_POINTS, 5)]
     top = [(history.TOP_POINTS, f"{history.TOP_POINTS}+"), (history.TOP_POINTS + 1, "")]
-    return visit.page(
+    return request.page(
         "overview",
         status=now,
         days=status.RECENT_DAYS,
-        faults=visit.request.app.state.metrics.faults(),
+        faults=request.http.app.state.metrics.faults(),
         volume=charts.bars(daily, by_day),
         histogram=charts.bars(scores, charts.Axis("X-Spam-Score", steps + top), SPAM_POINTS),
     )

@@ -7,7 +7,7 @@ import secrets
 import unicodedata
 
 from bayesmilter.errors import ConfigError
-from bayesmilter.wire import to_bytes
+from bayesmilter.mail.raw import to_bytes
 
 MIN_LENGTH = 8
 

@@ -9,7 +9,7 @@ import threading
 import time
 from pathlib import Path
 
-from bayesmilter.demo.mail import made_up
+from bayesmilter.cli.demo.mail import made_up
 from bayesmilter.learning import learn, read_stored
 from bayesmilter.screening import Screened, assess_stored
 from bayesmilter.store import held, history

@@ -1,0 +1,100 @@
+"""Tokens from the header. What a filter, delivery or a mail store adds gives none."""
+
+import re
+from collections.abc import Collection
+from functools import lru_cache
+from itertools import islice, pairwise
+
+from bayesmilter.classifier.features.route import route_tokens
+from bayesmilter.classifier.features.words import (
+    grams,
+    normalise,
+    punctuation,
+    shape,
+    suffixes,
+    words,
+)
+from bayesmilter.mail.message import Fields, first
+from bayesmilter.mail.text import MAX_RAW_CHARACTERS, decode_field
+from bayesmilter.types import Client, Signature
+
+Family = tuple[str, Collection[str]]
+"""A prefix that names the tokens' origin, and the distinct tokens."""
+
+MAX_FIELD_NAMES = 60
+
+_ADDED_LATER = re.compile(
+    r"\n(?:received(?:-spf)?|return-path|delivered-to|delivery-date|(?:x-)?envelope-(?:to|from)"
+    r"|x-original-to|(?:resent-)?bcc|content-length|lines|(?:x-)?status|authentication-results"
+    r"|arc-.*|.*spam.*|x-(?:bayesmilter|bogosity|keywords|label|uidl?|tuid|imap(?:base)?|unsent"
+    r"|mailbox-line|account-key|gm-thrid|gmail-labels|dmarc.*|dkim.*|crm114.*|virus.*|amavis.*"
+    r"|sieve.*|greylist.*|mozilla-.*|evolution.*))(?=\n)"
+)
+_WORDY_FIELDS = (
+    *("to", "cc", "reply-to", "sender", "list-id", "x-mailer", "user-agent"),
+    *("precedence", "x-priority", "importance"),
+)
+_SHAPELY_FIELDS = ("date", "to", "content-type")
+_FILTER_TAG = re.compile(r"(?:[*\[{]{1,5} ?spam[ ?\d.]{0,7}[*\]}]{1,5} ?){1,3}", re.IGNORECASE)
+
+
+def header_tokens(fields: Fields, signature: Signature, client: Client) -> list[Family]:
+    listed = "\n".join(["", *[name[:60] for name in islice(fields, 5 * MAX_FIELD_NAMES)], ""])
+    names = _ADDED_LATER.sub("", listed).split()[:MAX_FIELD_NAMES]
+    families: list[Family] = [
+        ("header:", names),
+        ("order:", list(map(" ".join, pairwise(["(first)", *names])))),
+        ("received:", route_tokens(fields.get("received", []), client)),
+    ]
+    for name in _WORDY_FIELDS:
+        if name in fields:
+            families.append((f"{name}:", _field_words(fields[name][0][:MAX_RAW_CHARACTERS])))
+    shapes = [
+        f"{name} {shape(' '.join(fields[name][0][:200].split())[:60])[:30]}"
+        for name in _SHAPELY_FIELDS
+        if name in fields
+    ]
+    if message_id := "".join(first(fields, "message-id")[:300].split())[:150]:
+        local, _, domain = message_id.strip("<>").partition("@")
+        shapes.append(f"message-id {shape(local)[:30]}")
+        families.append(("message-id:", suffixes(domain.lower())[1:]))
+    return [*families, ("shape:", shapes), ("dkim:", _dkim_tokens(signature))]
+
+
+@lru_cache(maxsize=200)
+def _field_words(value: str) -> tuple[str, ...]:
+    """The same few recipients, lists and mail programs come again and again."""
+    return tuple(words(normalise(decode_field(value)[:300]), 8))
+
+
+def subject_tokens(subject: str) -> list[Family]:
+    subject = " ".join(normalise(subject).split())
+    if tag := _FILTER_TAG.match(subject):
+        subject = subject[tag.end() :]
+    shapes = dict.fromkeys([word[:12] for word in shape(subject[:120]).split()])
+    return [
+        ("subject:", words(subject, 30)),
+        ("subject.part:", grams(subject[:80])),
+        ("subject.punctuation:", punctuation(subject, 8)),
+        ("subject.shape:", shapes),
+    ]
+
+
+def author_tokens(field: str, address: str) -> list[Family]:
+    author = " ".join(normalise(decode_field(field)[:200]).split())
+    return [
+        ("from:", words(author, 12)),
+        ("from.address:", [address] if address else []),
+        ("from.domain:", suffixes(address.rpartition("@")[2])),
+        ("from.part:", grams(author[:60])),
+        ("from.shape:", [shape(author[:60])[:30]]),
+    ]
+
+
+def _dkim_tokens(signature: Signature) -> list[str]:
+    """A DNS failure is no evidence. Nor is no signature: older mail could not be checked."""
+    if signature.result in ("none", "temperror"):
+        return []
+    if signature.result != "pass":
+        return [signature.result]
+    return ["pass", "aligned" if signature.aligned else "unaligned", f"d={signature.domain}"]

@@ -1,0 +1,72 @@
+"""Normal class densities over a message's evidence in each group of tokens."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from bayesmilter.classifier.scoring.naive import Totals, prior, ratios
+from bayesmilter.classifier.scoring.tree import Fit
+from bayesmilter.types import Features, Floats, Group, Ints, Label
+
+RIDGE = 0.01
+"""Added to each variance, since a measure can be constant within a class."""
+
+# A digest is nearly always unknown, which no normal density describes. It counts as a body word.
+_MEASURE = np.array([Group.BODY if group == Group.DIGEST else group for group in Group])
+
+
+def fit(
+    rows_of: Callable[[Ints], Ints], totals: Totals, examples: Iterable[tuple[Features, Label]]
+) -> Fit:
+    """Each message is measured with its own counts left out, as a new message would be."""
+    measures: dict[Label, list[Floats]] = {"ham": [], "spam": []}
+    for features, label in examples:
+        ham, spam = int(label == "ham"), int(label == "spam")
+        rows = rows_of(features.keys) - (ham, spam, 0)
+        shares = _shares(features, rows, (totals[0] - ham, totals[1] - spam))
+        measures[label].append(_measure(features, shares))
+    return fit_normals(np.array(measures["ham"]), np.array(measures["spam"]))
+
+
+def fit_normals(ham: Floats, spam: Floats) -> Fit:
+    """Maximum-likelihood densities, as the coefficients of the log likelihood ratio."""
+    means = [sample.mean(axis=0) for sample in (ham, spam)]
+    own = [np.cov(sample.T, bias=True) + RIDGE * np.eye(ham.shape[1]) for sample in (ham, spam)]
+    shared = np.average(own, axis=0, weights=(len(ham), len(spam)))
+    return {
+        "quadratic": _form(means[1], own[1]) - _form(means[0], own[0]),
+        "linear": _form(means[1], shared) - _form(means[0], shared),
+    }
+
+
+def log_ratio(form: Floats, measures: Floats) -> float:
+    point = np.append(measures, 1)
+    return float(point @ form @ point)
+
+
+def score(features: Features, rows: Ints, totals: Totals, form: Floats) -> tuple[float, Floats]:
+    shares = _shares(features, rows, totals)
+    measures = _measure(features, shares)
+    # A quadratic's slope halfway from the origin divides its rise exactly among the measures.
+    slopes = (form @ np.append(measures, 2))[:-1]
+    return prior(totals) + log_ratio(form, measures), shares * slopes[_MEASURE[features.groups]]
+
+
+def _form(mean: Floats, covariance: Floats) -> Floats:
+    """The matrix A for which the log density at x is [x 1] A [x 1], up to a constant."""
+    centre = np.column_stack([np.eye(len(mean)), -mean])
+    form: Floats = -0.5 * centre.T @ np.linalg.inv(covariance) @ centre
+    form[-1, -1] -= 0.5 * np.linalg.slogdet(covariance)[1]
+    return form
+
+
+def _shares(features: Features, rows: Ints, totals: Totals) -> Floats:
+    """Each token's part in its group's mean log likelihood ratio."""
+    measure = _MEASURE[features.groups]
+    shares: Floats = ratios(rows, totals) / (np.bincount(measure)[measure] + 2)
+    return shares
+
+
+def _measure(features: Features, shares: Floats) -> Floats:
+    sums = np.bincount(_MEASURE[features.groups], shares, minlength=len(Group) - 1)
+    return sums.astype(np.float64)

@@ -1,0 +1,15 @@
+"""Naive Bayes over only the most spam-like and the most ham-like tokens."""
+
+import numpy as np
+
+from bayesmilter.classifier.scoring.naive import Totals, prior, ratios
+from bayesmilter.types import Floats, Ints
+
+
+def score(rows: Ints, totals: Totals, count: int) -> tuple[float, Floats]:
+    ratio = ratios(rows, totals)
+    order = ratio.argsort(kind="stable")
+    evidence = np.zeros(len(ratio))
+    evidence[order[:count]] += ratio[order[:count]].clip(max=0)
+    evidence[order[-count:]] += ratio[order[-count:]].clip(min=0)
+    return prior(totals) + float(evidence.sum()), evidence

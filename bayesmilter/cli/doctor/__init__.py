@@ -1,0 +1,21 @@
+"""Checks a live installation. No check sends mail or changes a mailbox."""
+
+import asyncio
+from collections.abc import Iterator
+
+from bayesmilter.cli.doctor import postfix, services
+from bayesmilter.cli.doctor.finding import Finding
+from bayesmilter.config import Settings
+
+
+def examine(settings: Settings, domain: str | None) -> Iterator[Finding]:
+    yield from services.check_database(settings)
+    if settings.proxy:
+        domain = domain or services.likely_domain(settings)
+        yield from asyncio.run(postfix.check_upstream(settings, settings.proxy, domain))
+        yield from services.check_certificate(settings.proxy)
+    yield asyncio.run(postfix.check_release_port(settings))
+    yield from services.check_listeners(settings)
+    yield asyncio.run(services.check_dns(settings))
+    for server in settings.imap:
+        yield from services.check_imap(server)

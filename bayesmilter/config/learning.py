@@ -1,0 +1,82 @@
+"""Settings of the model, and of how it learns."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, SecretStr, model_validator
+
+from bayesmilter.config.values import (
+    Count,
+    Endpoint,
+    File,
+    Folded,
+    Many,
+    Span,
+    Table,
+    is_loopback,
+    read_secret,
+)
+from bayesmilter.types import Rule
+
+
+class Classifier(Table):
+    rule: Folded[Rule] = "weighted"
+    cost_ratio: Span = 1000
+    min_messages: Count = 200
+    top_words: Count = 5
+    boundary: Folded[Literal["quadratic", "linear"]] = "quadratic"
+
+
+class Learning(Table):
+    self_training: bool = True
+    grace_hours: Span = 48
+    daily_cap: Count = 100
+    bulk_move: Count = 50
+    traps: Many[Folded[str]] = ()
+    spool: File | None = None
+
+
+class Retention(Table):
+    history_days: Span = 30
+    ledger_messages: Count = 25_000
+
+
+class Imap(Table):
+    host: Folded[str] = "127.0.0.1"
+    port: Annotated[int, Field(gt=0, lt=65536)] | None = None
+    security: Folded[Literal["tls", "starttls", "none"]] = "tls"
+    ca_file: File | None = None
+    user: str = ""
+    master_user: str = ""
+    password: SecretStr | None = None
+    password_file: File | None = None
+    users: Many[str] = ()
+    users_file: File | None = None
+    users_command: str | tuple[str, ...] = ()
+    junk_folders: tuple[str, ...] = ()
+    trash_folders: tuple[str, ...] = ()
+    ignore_folders: tuple[str, ...] = ()
+    poll_seconds: Span = 15
+    timeout_seconds: Span = 30
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if bool(self.user) == bool(self.master_user):
+            raise ValueError("set either user or master_user")
+        if bool(self.master_user) != bool(self.users or self.users_file or self.users_command):
+            raise ValueError("master_user goes with users, users_file or users_command")
+        if (self.password is None) == (self.password_file is None):
+            raise ValueError("set either password or password_file")
+        if self.security == "none" and not is_loopback(self.host):
+            raise ValueError('security = "none" is allowed only on loopback')
+        return self
+
+    @property
+    def real_port(self) -> int:
+        return self.port or (993 if self.security == "tls" else 143)
+
+    @property
+    def address(self) -> str:
+        return str(Endpoint(self.host, self.real_port))
+
+    def secret(self) -> str:
+        return read_secret(self.password, self.password_file)

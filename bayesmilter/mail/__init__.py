@@ -1,0 +1,1 @@
+"""Knowledge of mail: parsing, MIME, text, our header fields, and mailbox files."""

@@ -1,0 +1,20 @@
+"""A message's bytes and its envelope's, as they are on the wire."""
+
+
+def with_crlf(data: bytes) -> bytes:
+    """Data in which every line end is CRLF, and CR occurs nowhere else."""
+    lines = data.replace(b"\r", b"").replace(b"\n", b"\r\n")
+    if lines == data:
+        return data
+    if b"\r" not in data:
+        return lines
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b" ").replace(b"\n", b"\r\n")
+
+
+def to_bytes(text: str) -> bytes:
+    """The bytes that an envelope string was read from, valid UTF-8 or not."""
+    return text.encode("utf-8", "surrogateescape")
+
+
+def to_text(data: bytes) -> str:
+    return data.decode("utf-8", "surrogateescape")

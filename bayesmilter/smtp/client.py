@@ -1,0 +1,193 @@
+"""One SMTP connection to Postfix.
+
+A refusal comes back as a Reply. A lost connection, a time-out or nonsense raises RelayError and
+closes the connection, so that a late reply can never be taken for the answer to a later command.
+"""
+
+import asyncio
+import re
+from collections import deque
+from typing import Self, cast
+
+from bayesmilter.config import Endpoint
+from bayesmilter.errors import RelayError, cause_of
+from bayesmilter.mail.raw import to_bytes
+from bayesmilter.smtp.codec import Reply, ReplyParser, encode_data
+
+CONNECT_SECONDS = 30
+
+_QUEUE_ID = re.compile(rb"queued as (\w+)")
+
+
+class Upstream(asyncio.Protocol):
+    def __init__(self, endpoint: Endpoint, seconds: float) -> None:
+        self.extensions: dict[str, str] = {}
+        """What the last EHLO offered: parameters by upper-case keyword."""
+        self._endpoint = endpoint
+        self._seconds = seconds
+        self._loop = asyncio.get_running_loop()
+        self._transport: asyncio.Transport
+        self._parser = ReplyParser()
+        self._replies: deque[Reply] = deque()
+        self._waiter: asyncio.Future[None] | None = None
+        self._waiting_since = 0.0
+        self._timer: asyncio.TimerHandle | None = None
+        self._paused = False
+        self._failure = ""
+
+    @classmethod
+    async def connect(cls, endpoint: Endpoint, seconds: float, preamble: bytes = b"") -> Self:
+        """Connects, sends `preamble`, and waits for the banner."""
+        self = cls(endpoint, seconds)
+        try:
+            async with asyncio.timeout(min(seconds, CONNECT_SECONDS)):
+                await self._loop.create_connection(lambda: self, endpoint.host, endpoint.port)
+        except OSError as error:
+            cause = cause_of(error)
+            raise RelayError(f"cannot connect to Postfix at {endpoint}: {cause}") from None
+        if preamble:
+            self._transport.write(preamble)
+        self.require(await self.reply(), 220, "the connection")
+        return self
+
+    @property
+    def usable(self) -> bool:
+        """False once Postfix has hung up or has spoken out of turn, as it does on a time-out."""
+        return not self._failure and not self._replies
+
+    def require(self, reply: Reply, code: int, step: str) -> None:
+        """Gives up the connection unless a step of our own making was accepted."""
+        if reply.code != code:
+            self.quit()
+            raise RelayError(f"Postfix at {self._endpoint} refused {step}: {reply}")
+
+    async def ehlo(self, name: str) -> None:
+        reply = await self.command(f"EHLO {name}")
+        self.require(reply, 250, "EHLO")
+        lines = reply.raw.decode("latin-1").upper().split("\r\n")[1:]
+        self.extensions = dict(line[4:].partition(" ")[::2] for line in lines)
+
+    async def command(self, line: str) -> Reply:
+        self.send(line)
+        return await self.reply()
+
+    def send(self, *lines: str) -> None:
+        """Writes commands without waiting. Each one's `reply` must then be read."""
+        if not self._failure:
+            self._transport.write(to_bytes("\r\n".join(lines)) + b"\r\n")
+
+    async def reply(self) -> Reply:
+        while not self._replies:
+            await self._wait()
+        return self._replies.popleft()
+
+    async def data(self, content: bytes) -> Reply:
+        """Sends a message. A 2xx reply means that Postfix has taken responsibility for it."""
+        reply = await self.command("DATA")
+        if reply.code >= 400:
+            return reply
+        self.require(reply, 354, "DATA")
+        for count, chunk in enumerate(encode_data(content)):
+            if count:
+                await asyncio.sleep(0)
+            while self._paused and not self._replies:
+                await self._wait()
+            if not self.usable:
+                self.fail("answered before the end of the message")
+                raise RelayError(f"Postfix at {self._endpoint} {self._failure}")
+            self._transport.write(chunk)
+        reply = await self.reply()
+        if reply.code < 400:
+            self.require(reply, 250, "the message")
+        return reply
+
+    def quit(self) -> None:
+        if not self._failure:
+            self._failure = "was disconnected"
+            self._transport.write(b"QUIT\r\n")
+            self._transport.close()
+
+    async def _wait(self) -> None:
+        if self._failure:
+            raise RelayError(f"Postfix at {self._endpoint} {self._failure}")
+        self._waiter = self._loop.create_future()
+        self._waiting_since = self._loop.time()
+        if not self._timer:
+            self._timer = self._loop.call_later(self._seconds, self._check_wait)
+        try:
+            await self._waiter
+        except asyncio.CancelledError:
+            self.fail("was abandoned")
+            raise
+
+    def _check_wait(self) -> None:
+        """One timer serves every wait: when it comes early, it is set again for the time left."""
+        self._timer = None
+        if self._waiter and not self._waiter.done():
+            left = self._waiting_since + self._seconds - self._loop.time()
+            if left > 0:
+                self._timer = self._loop.call_later(left, self._check_wait)
+            else:
+                self.fail("did not answer in time")
+
+    def _wake(self) -> None:
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(None)
+
+    def fail(self, cause: str) -> None:
+        if not self._failure:
+            self._failure = cause
+            self._transport.abort()
+        self._wake()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        try:
+            self._replies.extend(self._parser.feed(data))
+        except ValueError as error:
+            self.fail(f"sent {error}")
+        self._wake()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._failure = self._failure or "closed the connection"
+        if self._timer:
+            self._timer.cancel()
+        self._wake()
+
+    def pause_writing(self) -> None:
+        self._paused = True
+
+    def resume_writing(self) -> None:
+        self._paused = False
+        self._wake()
+
+
+def queue_id(reply: Reply) -> str:
+    match = _QUEUE_ID.search(reply.raw)
+    return match[1].decode() if match else ""
+
+
+async def submit(
+    endpoint: Endpoint, seconds: float, hostname: str, sender: str, recipient: str, content: bytes
+) -> str:
+    """Hands one message for one recipient to Postfix within `seconds`. Returns its queue id."""
+    deadline = asyncio.get_running_loop().time() + seconds
+    upstream = await Upstream.connect(endpoint, seconds)
+    timer = asyncio.get_running_loop().call_at(deadline, upstream.fail, "did not finish in time")
+    try:
+        await upstream.ehlo(hostname)
+        mail = f"MAIL FROM:<{sender}>"
+        if "8BITMIME" in upstream.extensions and not content.isascii():
+            mail += " BODY=8BITMIME"
+        if "SMTPUTF8" in upstream.extensions and not (sender + recipient).isascii():
+            mail += " SMTPUTF8"
+        upstream.require(await upstream.command(mail), 250, "the sender")
+        upstream.require(await upstream.command(f"RCPT TO:<{recipient}>"), 250, "the recipient")
+        reply = await upstream.data(content)
+        upstream.require(reply, 250, "the message")
+        return queue_id(reply)
+    finally:
+        timer.cancel()
+        upstream.quit()

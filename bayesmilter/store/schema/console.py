@@ -1,0 +1,52 @@
+"""The tables of the history, the junk queue and the log."""
+
+from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, Text
+
+from bayesmilter.store.columns import BLOB, LONG_TEXT
+from bayesmilter.store.schema.parts import ID, NAME, WORD, key, plain, table
+
+history = table(
+    "history",
+    key("id", ID),
+    *plain(NAME, "queue_id message_id", index=True),
+    *plain(WORD, "verdict reason action"),
+    *plain(Double(), "points log_odds"),
+    Column("other_filter", Boolean),
+    *plain(NAME, "client sender author"),
+    *plain(ID, "identity"),
+    *plain(Text(), "subject"),
+    *plain(LONG_TEXT, "recipients search"),
+    *plain(BLOB, "evidence"),
+)
+
+tallies = table(
+    "tallies",
+    key("hour", Integer()),
+    key("verdict", WORD),
+    key("points", Integer()),
+    *plain(BigInteger(), "messages"),
+)
+
+held = table(
+    "held",
+    key("id", ID),
+    *plain(ID, "scan_id", index=True),
+    *plain(NAME, "owner", index=True),
+    *plain(NAME, "recipient sender author"),
+    *plain(Double(), "points log_odds claimed_until"),
+    *plain(Boolean(), "digested"),
+    *plain(Text(), "subject error search"),
+    *plain(BLOB, "envelope"),
+)
+
+held_content = table(
+    "held_content", key("scan_id", ID), key("part", Integer()), *plain(BLOB, "data")
+)
+
+audit = table(
+    "audit",
+    key("id", ID),
+    *plain(NAME, "actor owner"),
+    *plain(WORD, "action"),
+    *plain(Text(), "detail"),
+)

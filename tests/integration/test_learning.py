@@ -1,0 +1,190 @@
+"""The ledger and the token table, on each of the three databases."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+
+import numpy as np
+import pytest
+
+from bayesmilter.classifier.scoring import Model
+from bayesmilter.errors import BayesmilterError
+from bayesmilter.learning import learn, open_learner, read_stored, upkeep
+from bayesmilter.screening import assess_stored
+from bayesmilter.store import model, reports, tokens
+from bayesmilter.store.reports import Selection
+from tests.lab.mail import ham, message, report, spam, train
+
+
+@pytest.fixture
+def site(new_site, kind):
+    """Its model is recounted after each test."""
+    site = new_site(kind)
+    yield site
+    assert upkeep.verify(site.database, site.settings) == []
+
+
+def rows(site):
+    with site.database.read() as tx:
+        state = model.read(tx, site.settings.classifier).model
+        return [row for page in tokens.everything(tx) for row in page.tolist()], state.taught
+
+
+def tell(site, content, label, source="train", user=""):
+    return learn(site.database, site.settings, [report(content, label, source, user)])[0]
+
+
+def undo(site, **conditions):
+    return upkeep.undo(site.database, site.settings, Selection(**conditions))
+
+
+def log_odds(site, content):
+    [(_, found)] = assess_stored(site.database, site.settings, [("", content)])
+    return found.decision.log_odds
+
+
+def novel(number):
+    return message(" ".join(f"w{number}x{word}" for word in range(12)), f"Topic {number}")
+
+
+def test_training_twice_changes_nothing_and_undo_restores_every_row(site):
+    train(site, 20)
+    before, batch = rows(site), [report(novel(n), "spam", "console") for n in range(30)]
+    assert set(learn(site.database, site.settings, batch)) == {"learned"}
+    after = rows(site)
+    assert set(learn(site.database, site.settings, batch)) == {"known"}
+    assert rows(site) == after != before
+    assert len(undo(site, sources=["console"])) == 30
+    assert rows(site) == before
+    undo(site, sources=["train"])
+    assert rows(site) == ([], {"ham": 0, "spam": 0})
+
+
+def test_the_other_label_corrects_exactly(site, new_site):
+    lessons = [report(ham(), "ham"), report(spam(), "spam")] * 2
+    content, straight = novel(1), new_site()
+    for each in (site, straight):
+        learn(each.database, each.settings, lessons)
+    assert [tell(site, content, "spam"), tell(site, content, "ham")] == ["learned", "corrected"]
+    tell(straight, content, "ham")
+    assert rows(site) == rows(straight)
+
+
+def test_whose_word_counts(site):
+    content = novel(1)
+    steps = [
+        ("ham", "self", "", "learned", "ham"),
+        ("spam", "trap", "", "corrected", "spam"),
+        ("ham", "imap", "ann", "corrected", "ham"),
+        ("ham", "push", "bob", "known", "ham"),
+        ("spam", "imap", "bob", "cancelled", None),
+        ("spam", "imap", "ann", "learned", "spam"),
+        ("ham", "answered", "cy", "cancelled", "spam"),
+        ("ham", "train", "", "corrected", "ham"),
+        ("spam", "imap", "cy", "corrected", "spam"),
+    ]
+    for label, source, user, outcome, taught in steps:
+        assert tell(site, content, label, source, user) == outcome
+        assert rows(site)[1] == {"ham": taught == "ham", "spam": taught == "spam"}
+    undo(site, user="cy")
+    assert rows(site)[1] == {"ham": 1, "spam": 0}
+
+
+def test_a_bulk_move_waits_for_the_admin_even_if_it_comes_in_parts(site):
+    site.set(learning={"bulk_move": 5})
+    outcomes = [tell(site, novel(n), "spam", "imap", "ann") for n in range(7)]
+    assert outcomes == ["learned"] * 5 + ["held"] * 2
+    assert rows(site) == ([], {"ham": 0, "spam": 0})
+    assert tell(site, novel(9), "spam", "imap", "bob") == "learned"
+    assert len(upkeep.approve(site.database, site.settings, Selection(user="ann"))) == 7
+    assert tell(site, novel(10), "spam", "imap", "ann") == "learned"
+    assert rows(site)[1]["spam"] == 9
+
+
+def test_the_daily_cap(site):
+    site.set(learning={"daily_cap": 3})
+    for source, past_the_cap in (("imap", "held"), ("answered", "known")):
+        batch = [report(novel(n), "ham", source, "ann") for n in range(5)]
+        assert learn(site.database, site.settings, batch) == ["learned"] * 3 + [past_the_cap] * 2
+
+
+def test_a_failed_transaction_leaves_nothing(site):
+    def fail():
+        with open_learner(site.database, site.settings) as learner:
+            learner.learn([report(spam(), "spam")])
+            learner.locked.save()
+            raise KeyError
+
+    with pytest.raises(KeyError):
+        fail()
+    assert rows(site) == ([], {"ham": 0, "spam": 0})
+
+
+def test_concurrent_learners_count_each_message_once(site):
+    shared = [report(ham(), "ham") for _ in range(10)]
+    own = [[report(spam(), "spam") for _ in range(15)] for _ in range(3)]
+    database, settings, start = site.database, site.settings, threading.Barrier(3)
+
+    def work(batch):
+        start.wait()
+        return [learn(database, settings, [each])[0] for each in shared + batch]
+
+    with ThreadPoolExecutor(3) as pool:
+        outcomes = list(chain.from_iterable(pool.map(work, own)))
+    assert outcomes.count("learned") == 55
+    assert rows(site)[1] == {"ham": 10, "spam": 45}
+
+
+def test_awkward_text_is_stored(site):
+    content = (
+        b"From: \xff\0@x\r\nSubject: \0\xff \xf0\x9f\x92\xb0 %s ?\r\nMessage-ID: <\0>\r\n\r\nx"
+    )
+    assert tell(site, content, "spam", "imap", "a\udcff'%") == "learned"
+    (vote,) = undo(site, user="a\udcff'%")
+    assert "💰 %s ?" in vote.subject
+
+
+@pytest.mark.parametrize("rule", ["naive", "top-words", "tree", "gaussian"])
+def test_a_new_rule_is_refused_until_it_is_rebuilt_from_the_ledger(site, rule):
+    lessons = [
+        report(make(), label) for _ in range(25) for make, label in ((ham, "ham"), (spam, "spam"))
+    ]
+    learn(site.database, site.settings, lessons)
+    site.set(classifier={"rule": rule})
+    with pytest.raises(BayesmilterError, match="db rebuild"):
+        log_odds(site, ham())
+    assert upkeep.rebuild(site.database, site.settings) == 50
+
+    fresh, examples = (
+        Model(site.settings.classifier),
+        [(r.reading.features, r.label) for r in lessons],
+    )
+    for example in examples:
+        fresh.learn(*example)
+    fresh.refit(examples)
+    for content in (ham(), spam()):
+        expected = fresh.score(read_stored(content, b"").features).log_odds
+        assert log_odds(site, content) == pytest.approx(expected)
+
+
+def test_verify_notices_a_changed_row_and_rebuild_mends_it(site):
+    train(site, 5)
+    with site.database.write() as tx:
+        tokens.save(tx, np.array([[1, 2, 3, 4]]))
+    assert upkeep.verify(site.database, site.settings) == ["1 token rows differ from the ledger"]
+    upkeep.rebuild(site.database, site.settings)
+
+
+def test_pruning_levels_the_model_off_and_spares_peoples_lessons(site):
+    site.set(retention={"ledger_messages": 10})
+    tell(site, novel(0), "ham")
+    sizes = []
+    for start in (100, 200, 300):
+        batch = [report(novel(start + n), "spam" if n % 2 else "ham", "self") for n in range(40)]
+        learn(site.database, site.settings, batch)
+        upkeep.tidy(site.database, site.settings)
+        sizes.append(len(rows(site)[0]))
+    assert rows(site)[1] == {"ham": 11, "spam": 10}
+    assert sizes[2] < 1.2 * sizes[0]
+    with site.database.read() as tx:
+        assert reports.count(tx, Selection(sources=["train"])) == 1

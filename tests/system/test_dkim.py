@@ -1,0 +1,165 @@
+"""DKIM results, and how they travel from the wire to a mailbox."""
+
+import hashlib
+import shutil
+
+import pytest
+from dkim.canonicalization import Relaxed, Simple
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bayesmilter.checks import dkim
+from bayesmilter.checks.dkim_body import body_hash
+from bayesmilter.checks.resolver import Resolver
+from bayesmilter.config.policy import Dns
+from bayesmilter.mail.message import parse
+from bayesmilter.types import Signature
+from tests.lab.basics import eventually, run
+from tests.lab.mail import deliver, field, message, spam
+
+
+@pytest.fixture
+def check(dns):
+    resolver = Resolver(Dns(servers=[dns.address], seconds=0.5))
+
+    def verify(content, author="writer@sender.test"):
+        return dkim.verify(content, parse(content).body, author, resolver, 0.5)
+
+    return verify
+
+
+@pytest.mark.parametrize("style", ["simple", "relaxed"])
+@pytest.mark.parametrize("algorithm", ["rsa-sha256", "ed25519-sha256"])
+async def test_a_signature_passes_until_the_message_changes(check, signer, algorithm, style):
+    signed = signer.sign(message("Two  spaces \n\n"), algorithm=algorithm, style=style)
+    assert await check(signed) == [Signature("pass", "sender.test", True)]
+    for changed in (signed.replace(b"Two", b"Six"), signed.replace(b"A note", b"A vote")):
+        assert await check(changed) == [Signature("fail", "sender.test")]
+
+
+async def test_every_signature_is_checked_and_the_aligned_one_counts(check, signer):
+    signed = signer.sign(signer.sign(signer.sign(message()), "list.test"), "keyless.test")
+    results = await check(signed, "writer@mail.sender.test")
+    assert [result.result for result in results] == ["permerror", "pass", "pass"]
+    assert dkim.strongest(results) == Signature("pass", "sender.test", True)
+    assert not dkim.strongest(await check(signed, "writer@notsender.test")).aligned
+
+
+async def test_sha1_and_an_extended_body_do_not_pass(check, signer):
+    limited = signer.sign(message(), length=True)
+    assert (await check(limited))[0].result == "pass"
+    for weak in (limited + b"Buy now\r\n", signer.sign(message(), algorithm="rsa-sha1")):
+        assert (await check(weak))[0].result == "policy"
+
+
+@pytest.mark.parametrize("domain", ["silent.test", "broken.test"])
+async def test_a_dns_failure_is_temperror(check, signer, domain):
+    assert await check(signer.sign(message(), domain)) == [Signature("temperror", domain)]
+
+
+async def test_keys_are_cached(check, signer, dns):
+    for _ in range(3):
+        assert (await check(signer.sign(message(), "cached.test")))[0].result == "pass"
+    assert dns.asked.count("rsa._domainkey.cached.test") == 1
+
+
+async def test_malformed_and_slow_input_is_a_result(check, signer):
+    signed = signer.sign(message())
+    for content, result in (
+        (b"DKIM-Signature: v=1; d\r\n" + message(), "permerror"),
+        (signed.replace(b"d=sender.test", b"d=sender.test\r\n evil"), "permerror"),
+        (signed + b" " * 5_000_000 + b"x\r\n", "fail"),
+        (b"X-Long: a\r\n" + b" b\r\n" * 100_000 + signed, "permerror"),
+    ):
+        assert [found.result for found in await check(content)] == [result]
+    assert len(await check(signed[: signed.index(b"From:")] * 20 + message())) == 5
+
+
+@given(st.lists(st.sampled_from([b" ", b"\t", b"\r\n", b"a"])).map(b"".join), st.booleans())
+def test_the_body_hash_is_dkimpys(body, relaxed):
+    canonical = (Relaxed if relaxed else Simple).canonicalize_body(body + b"\r\n")
+    assert body_hash(body + b"\r\n", 0, relaxed) == (
+        hashlib.sha256(canonical).digest(),
+        len(canonical),
+    )
+
+
+@pytest.mark.parametrize(
+    "setup", ["front", "front-proxy-protocol", "proxy-filter", "content-filter", "milter"]
+)
+def test_a_signature_is_still_valid_in_the_mailbox(
+    serve, setup, site, signer, dovecot, user, other
+):
+    port = serve(setup, policy={"action": "divert"})
+    # A bare name in Cc is what Postfix would rewrite for a client that it takes as local.
+    plain = message("The oak is in stock.  \n.dot\nGrüße", "Re:\n\tdelivery", extra="Cc: desk\n")
+    deliver(port, signer.sign(plain), user)
+    deliver(port, signer.sign(plain, style="simple"), user)
+    deliver(port, signer.sign(spam(), style="simple"), other)
+    dovecot.messages(user, count=2)
+    site.run(
+        "junk", "release", *[copy["id"] for copy in eventually(lambda: site.lines("junk", "list"))]
+    )
+
+    (keys := site.folder / "keys").write_text(
+        f"rsa._domainkey.sender.test {signer.records['rsa']}\n"
+    )
+    (settings := site.folder / "opendkim.conf").write_text(f"Mode v\nTestPublicKeys {keys}\n")
+    dovecot.messages(other)
+    for file in dovecot.files(user) + dovecot.files(other):
+        copy = shutil.copy(file, site.folder / "message")  # opendkim splits a name at commas.
+        assert b"succeeded" in run("opendkim", "-x", settings, "-t", copy)
+        results = field(file.read_bytes(), "Authentication-Results")
+        assert results == ["mx.example.test; dkim=pass header.d=sender.test"]
+
+
+def test_the_result_reaches_training_sealed_and_cannot_be_forged(
+    serve, site, signer, dns, dovecot, user
+):
+    deliver(serve(), signer.sign(message("The oak is in stock.")), user)
+    (stored,), asked = dovecot.messages(user), len(dns.asked)
+
+    def tokens(content):
+        (file := site.folder / "message").write_bytes(content)
+        return {
+            t["text"] for t in site.json("explain", file)["tokens"] if t["text"].startswith("dkim:")
+        }
+
+    assert tokens(stored) == {"dkim:pass", "dkim:aligned", "dkim:d=sender.test"}
+    assert tokens(stored.replace(b"pass:sender.test", b"pass:bank.test")) == set()
+    assert tokens(stored.replace(b"The oak", b"Your prize")) == set()
+    assert len(dns.asked) == asked
+
+
+def test_only_a_signature_lets_the_allow_list_allow(serve, signer, dovecot, user, other):
+    port = serve(allow={"senders": ["Boss@Sender.test"], "dkim_domains": ["partner.test"]})
+    text = spam().split(b"\r\n\r\n")[1].decode().replace("\r", "")
+    pitch = message(text, "YOU HAVE WON! Claim your prize now", "boss@sender.test")
+    deliver(port, signer.sign(pitch), user)
+    deliver(port, signer.sign(spam(), "news.partner.test"), user)
+    two_authors = signer.sign(b"From: boss@sender.test\r\n" + pitch)
+    for unproven in (
+        pitch,
+        signer.sign(pitch, "other.test"),
+        signer.sign(pitch, "silent.test"),
+        two_authors,
+    ):
+        deliver(port, unproven, other, sender="boss@sender.test")
+    assert all(b"reason=allow-list" in got for got in dovecot.messages(user, count=2))
+    assert len(dovecot.messages(other, "Junk", 4)) == 4
+
+
+async def test_a_clients_name_counts_only_if_it_leads_back(dns):
+    dns.records |= {
+        ("1.2.0.192.in-addr.arpa", "PTR"): "mail.sender.test.",
+        ("2.2.0.192.in-addr.arpa", "PTR"): "mail.sender.test.",
+        ("3.2.0.192.in-addr.arpa", "PTR"): "mail.broken.test.",
+        ("mail.sender.test", "A"): "192.0.2.1",
+    }
+    resolver = Resolver(Dns(servers=[dns.address], seconds=0.5))
+    assert [await resolver.client_names(f"192.0.2.{host}") for host in (1, 2, 3, 4)] == [
+        ("mail.sender.test", "mail.sender.test"),
+        ("[UNAVAILABLE]", "mail.sender.test"),
+        ("[TEMPUNAVAIL]", "mail.broken.test"),
+        ("[UNAVAILABLE]", "[UNAVAILABLE]"),
+    ]

@@ -1,0 +1,249 @@
+"""The console, recipients' links, digests and metrics."""
+
+import email
+import email.policy
+import re
+import time
+
+import httpx
+import pytest
+
+from bayesmilter.learning import learn
+from bayesmilter.quarantine import links
+from bayesmilter.store import model
+from bayesmilter.web.passwords import hash_password, is_right
+from tests.lab.basics import ROOT, eventually, free_port, run
+from tests.lab.browser import chromium, log_in
+from tests.lab.mail import deliver, field, ham, hold, message, report, spam
+
+PASSWORD = "correct horse"
+HASH = hash_password(PASSWORD)
+ADMIN_PAGES = ["/", "/history", "/junk", "/training", "/check", "/audit"]
+HOSTILE = message(
+    '<script>document.title="ran"</script><img src="http://127.0.0.1:9/pixel">Claim your cash prize'
+    " &lt;img src=x onerror=alert(1)&gt;",
+    '"><img src=x onerror=alert(1)> =?utf-8?q?=E2=80=AE?=',
+    "<b>@evil.test",
+    "Content-Type: text/html\n",
+)
+
+
+@pytest.fixture
+def base(site):
+    address = f"127.0.0.1:{free_port()}"
+    digest = {"sender": "postmaster@example.test", "url": f"http://{address}"}
+    site.set(
+        web={"listen": address, "password_hash": HASH}, digest=digest, policy={"action": "divert"}
+    )
+    site.set(junk={"release_to": f"127.0.0.1:{free_port()}"})
+    return f"http://{address}"
+
+
+@pytest.fixture
+def visitor(base):
+    with httpx.Client(base_url=base, trust_env=False, follow_redirects=True, timeout=60) as client:
+        yield client
+
+
+def submit(client, form_page, target, **fields):
+    token = re.search(r'name="csrf" value="(.*?)"', client.get(form_page).text)[1]
+    return client.post(target, data={"csrf": token, **fields})
+
+
+def sign_in(client, password=PASSWORD):
+    return submit(client, "/login", "/login", password=password)
+
+
+def test_the_admin_finds_a_diverted_message_reads_why_and_releases_it(
+    serve, base, site, dovecot, user, other
+):
+    del site.tables["digest"]
+    port, content = serve("milter"), spam()
+    deliver(port, content, user, other)
+    with chromium() as browser:
+        log_in(page := browser.new_page(), base, PASSWORD)
+        page.get_by_role("navigation").get_by_text("Junk queue").click()
+        page.get_by_role("searchbox").fill(user)
+        page.get_by_role("button", name="Search").click()
+        page.wait_for_url("**/junk?q=*")
+        page.get_by_role("link", name=field(content, "Subject")[0]).click()
+        eventually(lambda: page.reload() and page.locator(".clues rect.spam").count())
+        assert "The score decided" in page.inner_text("main")
+        page.get_by_role("button", name="Release and learn").click()
+        assert page.get_by_role("status").inner_text() == "Released and learned 1 message."
+        page.get_by_role("link", name="Log", exact=True).click()
+        page.wait_for_url("**/audit")
+        assert re.search(rf"(?s)release.*{user}.*read.*login", page.inner_text("table"))
+    assert not field(dovecot.messages(user)[0], "X-Spam-Flag")
+    assert [copy["recipient"] for copy in site.lines("junk", "list")] == [other]
+    assert site.json("status")["ham"] == 221
+
+
+def test_hostile_mail_stays_text_and_every_page_fits_a_phone(serve, base, site, user):
+    (copy,) = hold(site, HOSTILE, user)
+    hold(site, message(subject="w" * 300), user)
+    learn(site.database, site.settings, [report(HOSTILE, "spam", "imap", "<i>ann</i>")])
+    serve()
+    with chromium() as browser:
+        page, requests = (
+            browser.new_page(viewport={"width": 360, "height": 700}, bypass_csp=True),
+            [],
+        )
+        page.on("request", lambda request: requests.append(request.url.removeprefix(base)))
+        log_in(page, base, PASSWORD)
+        paths = [*ADMIN_PAGES, f"/history/{copy.scan_id}", f"/junk/{copy.id}"]
+        for path in paths:
+            page.goto(base + path)
+            assert page.locator("script, main img, main i").count() == 0
+            assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
+        assert "prize <img src=x onerror=alert(1)>" in " ".join(page.inner_text("pre").split())
+        assert "\u202e" not in page.content()
+    assert set(requests) <= {*paths, "/login", "/style.css", "/icon.svg"}
+
+
+def test_a_recipients_link_reaches_their_mail_and_nobody_elses(
+    serve, base, site, visitor, dovecot, user, other
+):
+    (mine,), (theirs,) = (
+        hold(site, HOSTILE, user.replace("@", "+x@")),
+        hold(site, message(subject="Private"), other),
+    )
+    serve()
+    digest = email.message_from_bytes(dovecot.messages(user)[0], policy=email.policy.default)
+    text, html = (digest.get_body([kind]).get_content() for kind in ("plain", "html"))
+    assert "after 30 days" in text
+    assert "<img" not in html
+    assert "Private" not in text + html
+    link = re.search(r"http://\S+/mine/\S+", text)[0]
+    assert site.run("junk", "digest") == "Sent 0 digests.\n"
+
+    with chromium() as browser:
+        page = browser.new_page()
+        page.goto(f"{link}?q=Private&action=delete&id={mine.id}")
+        assert "No held message matches" in page.inner_text("main")
+        assert page.goto(f"{link}/{theirs.id}").status == 404
+        for action in ("release", "learn", "delete"):
+            assert (
+                "not in the junk queue"
+                in visitor.post(link, data={"action": action, "id": theirs.id}).text
+            )
+        assert len(site.lines("junk", "list")) == 2
+        page.goto(link)
+        page.get_by_role("checkbox").check()
+        page.get_by_role("button", name="Release and learn").click()
+        assert "Released and learned 1" in page.get_by_role("status").inner_text()
+    assert [copy["id"] for copy in site.lines("junk", "list")] == [theirs.id]
+    assert dovecot.messages(user, count=2)
+
+    with site.database.read() as tx:
+        expired = links.sign(other, time.time() - 1, model.secret(tx))
+    expiry, _, code = link.rpartition("/")[2].split(".")
+    borrowed = f"{expiry}.{expired.split('.')[1]}.{code}"
+    for token in (expired, borrowed, links.sign(other, time.time() + 99, b"guess"), "é"):
+        assert visitor.get(f"/mine/{token}").status_code == 403
+    assert visitor.get("/junk").url.path == "/login"
+
+
+def test_a_digest_lists_the_least_spam_like_first_and_is_retried(
+    site, base, postfix, dovecot, user
+):
+    for subject, log_odds in (("Worst", 30), ("Doubtful", 7), ("Middling", 12)):
+        hold(site, message(subject=subject), user, log_odds=log_odds)
+    assert "cannot connect" in site.fails("junk", "digest")
+    site.set(**postfix.settings("milter")[0]).run("junk", "digest")
+    assert re.findall(rb"\* (\w+)", dovecot.messages(user)[0]) == [
+        b"Doubtful",
+        b"Middling",
+        b"Worst",
+    ]
+
+
+def test_pages_need_a_session_and_forms_need_its_token(site, visitor):
+    (copy,) = hold(site, spam(), "a@example.test")
+    site.start()
+    for path in (*ADMIN_PAGES, f"/junk/{copy.id}", f"/history/{copy.scan_id}"):
+        assert visitor.get(path).url.path == "/login"
+    assert visitor.post("/login", data={"password": PASSWORD}).status_code == 403
+    assert "default-src 'none'" in sign_in(visitor).headers["content-security-policy"]
+    assert (
+        visitor.post("/junk", data={"action": "delete", "id": copy.id, "csrf": "é"}).status_code
+        == 403
+    )
+    assert visitor.post("/junk", data={"id": "x" * 100_000}).status_code == 413
+    assert (
+        "Not released: cannot connect"
+        in submit(visitor, "/junk", "/junk", action="release", id=copy.id).text
+    )
+    assert (
+        "Deleted 1 message." in submit(visitor, "/junk", "/junk", action="delete", id=copy.id).text
+    )
+    cookies = dict(visitor.cookies)
+    submit(visitor, "/", "/logout")
+    visitor.cookies = cookies
+    assert visitor.get("/").url.path == "/login"
+
+
+def test_logins_are_throttled(site, visitor):
+    site.start()
+    assert [sign_in(visitor, "wrong").status_code for _ in range(6)] == [403] * 5 + [429]
+    assert sign_in(visitor).status_code == 429
+
+
+def test_training_can_be_approved_undone_and_tried(site, visitor):
+    site.set(learning={"bulk_move": 2}).start()
+    learn(site.database, site.settings, [report(spam(), "spam", "imap", "a+b&c") for _ in range(3)])
+    assert "3 reports wait" in sign_in(visitor).text
+    target = re.search(r'action="(/training\?user=.*?)"', visitor.get("/training").text)[1]
+    target = target.replace("&amp;", "&")
+    assert "Approved 3 reports." in submit(visitor, "/training", target, action="approve").text
+    assert site.json("status")["spam"] == 223
+    assert submit(visitor, "/training", "/training", action="undo").status_code == 400
+    target = target.replace("held=yes", "held=no")
+    assert "Undid 3 reports." in submit(visitor, "/training", target, action="undo").text
+    assert site.json("status")["spam"] == 220
+
+    assert "badge ham" in submit(visitor, "/check", "/check", text=ham().decode()).text
+    assert "not mail" in submit(visitor, "/check", "/check", text="Hello").text
+    token = re.search(r'name="csrf" value="(.*?)"', visitor.get("/check").text)[1]
+    assert "badge spam" in visitor.post("/check", data={"csrf": token}, files={"file": spam()}).text
+
+
+def test_long_lists_come_in_pages(site, visitor):
+    for number in range(60):
+        hold(site, message(subject=f"Number {number}."), "a@example.test", at=time.time() - number)
+    site.start()
+    sign_in(visitor)
+    for path in ("/junk", "/history"):
+        first = visitor.get(f"{path}?q=number").text
+        older = re.search(r'href="(.*?)">Older', first)[1].replace("&amp;", "&")
+        listed = re.findall(r">Number (\d+)\.<", first + visitor.get(path + older).text)
+        assert listed == [str(number) for number in range(60)]
+
+
+def test_monitoring_works_with_the_console_off(serve, site, user):
+    port = serve(web={"listen": f"127.0.0.1:{free_port()}"}, policy={"action": "divert"})
+    for content in (ham(), ham(), spam()):
+        deliver(port, content, user)
+    assert [site.get(path)[0] for path in ("/", "/login", "/mine/x", "/healthz")] == [
+        404,
+        404,
+        404,
+        200,
+    ]
+    assert site.metric('messages_total{verdict="ham"}') == 2
+    assert site.metric("junk_queue_depth") == site.metric("model_ready") == 1
+    assert site.metric("model_tokens") == site.json("status")["tokens"]
+    run("promtool", "check", "metrics", input=site.get("/metrics")[1].encode())
+
+
+def test_the_alert_rules_are_valid_and_name_real_metrics(site, base, dovecot, user):
+    rules = ROOT / "deploy" / "alerts.yml"
+    run("promtool", "check", "rules", rules)
+    site.set(imap=[dovecot.table(user)]).start()
+    names = set(re.findall(r"bayesmilter_\w+", rules.read_text()))
+    assert eventually(lambda: names <= set(re.findall(r"(?m)^\w+", site.get("/metrics")[1])))
+
+
+def test_a_password_in_place_of_its_hash_is_refused(site, base):
+    assert "not a hash" in site.set(web={"password_hash": PASSWORD}).fails("serve")
+    assert is_right(PASSWORD, site.run("password", input=PASSWORD.encode() + b"\r\n").strip())

@@ -1,0 +1,103 @@
+"""From a score to a decision, and from a decision to header fields."""
+
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bayesmilter import policy
+from bayesmilter.config import Settings
+from bayesmilter.learning import read_stored
+from bayesmilter.mail import headers
+from bayesmilter.types import Client, Mail, Reading, Signature
+from tests.lab.mail import field, message
+
+SIGNED = Signature("pass", "sender.test", True)
+
+
+def decide(log_odds, recipients=("a@x",), ready=True, personal=None, signature=SIGNED, **tables):
+    read = read_stored(message(), b"")
+    mail = Mail(b"", "bounce@envelope.test", recipients, Client("192.0.2.1"))
+    reading = Reading(read.summary, read.features, signature)
+    settings = Settings.alone(**tables)
+    return policy.decide(mail, reading, [signature], log_odds, ready, personal or {}, settings)
+
+
+@given(st.floats(-500, 500) | st.floats(6.8, 7), st.sampled_from([1, 5, 1000]), st.booleans())
+def test_the_headers_agree_with_the_verdict(log_odds, cost_ratio, ready):
+    decision = decide(log_odds, ready=ready, classifier={"cost_ratio": cost_ratio})
+    fields, spam = dict(headers.spam_fields(decision)), ready and log_odds > math.log(cost_ratio)
+    assert (decision.verdict == "spam") == spam
+    assert (float(fields["X-Spam-Score"]) >= 5) == spam
+    assert ("X-Spam-Flag" in fields) == spam
+    assert ("yes" in fields["X-Spam-Status"].lower()) == spam
+    assert not fields["X-Spam-Score"].startswith("-")
+    assert len(fields["X-Spam-Level"]) == min(int(decision.points), 50)
+
+
+def test_verdicts():
+    assert [decide(z).verdict for z in (2.3, 2.31, 6.9, 6.91)] == [
+        "ham",
+        "unsure",
+        "unsure",
+        "spam",
+    ]
+    assert decide(99, ready=False, policy={"action": "reject"}).action == "deliver"
+
+
+@pytest.mark.parametrize(
+    ("action", "expected"),
+    [
+        ("tag", ("ham", "deliver", ())),
+        ("reject", ("ham", "deliver", ())),
+        ("divert", ("ham", "divert", ("A+t@x",))),
+    ],
+)
+@pytest.mark.parametrize(("log_odds", "personal"), [(-9, {"a@x": "spam"}), (20, {"b@x": "ham"})])
+def test_where_recipients_differ_nobody_loses_mail(action, expected, log_odds, personal):
+    verdicts = {(user, "writer@sender.test"): label for user, label in personal.items()}
+    decision = decide(log_odds, ("A+t@x", "b@x"), personal=verdicts, policy={"action": action})
+    assert (decision.verdict, decision.action, decision.held) == expected
+    assert decision.reason == "personal"
+
+
+def test_a_personal_verdict_needs_the_authors_own_signature():
+    personal = {("a@x", "writer@sender.test"): "ham"}
+    for signature in (
+        Signature(),
+        Signature("pass", "other.test"),
+        Signature("fail", "sender.test"),
+    ):
+        assert decide(20, personal=personal, signature=signature).verdict == "spam"
+
+
+@pytest.mark.parametrize(
+    ("entries", "listed"),
+    [
+        ({"networks": ["192.0.2.0/24"]}, True),
+        ({"networks": ["192.0.3.0/24", "::/0"]}, False),
+        ({"dkim_domains": ["Sender.test"]}, True),
+        ({"dkim_domains": ["der.test"]}, False),
+        ({"senders": ["@sender.test"]}, True),
+        ({"senders": ["other@sender.test"]}, False),
+    ],
+)
+def test_lists(entries, listed):
+    assert (decide(20, allow=entries).verdict == "ham") == listed
+    assert (decide(-20, deny=entries).verdict == "spam") == listed
+
+
+def test_an_envelope_sender_can_be_denied_but_not_allowed():
+    entries = {"senders": ["bounce@envelope.test"]}
+    assert decide(20, allow=entries).verdict == decide(-20, deny=entries).verdict == "spam"
+
+
+def test_edits_touch_nothing_but_our_fields():
+    ours = b"X-SPAM-flag :\r\n\tYES\r\n"
+    rest = b"X-Spam-Flagged: kept\r\nSubject: x\r\n\r\nX-Spam-Flag: in the body\r\n"
+    edits = headers.Edits([("X-Spam-Score", "1.0")], "mx")
+    assert (
+        edits.apply(ours + b"To: a\r\n" + ours + rest) == b"X-Spam-Score: 1.0\r\nTo: a\r\n" + rest
+    )
+    assert field(edits.apply(b" 9\r\n\r\n"), "X-Spam-Score") == ["1.0"]

@@ -1,0 +1,151 @@
+"""Each rule against an example worked on paper or an independent library."""
+
+from math import log, sqrt
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+from scipy.stats import multivariate_normal
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+from bayesmilter.classifier.scoring import Model, TokenTable, gaussian
+from bayesmilter.classifier.scoring.weighted import _trusted_share
+from bayesmilter.config.learning import Classifier
+from bayesmilter.evaluation.synthetic import risks
+from bayesmilter.types import Features
+
+
+def words(*keys, group=0):
+    return Features(np.array(keys, np.int64), np.full(len(keys), group, np.uint8))
+
+
+def taught(rule, lessons, **settings):
+    model = Model(Classifier(rule=rule, **settings))
+    examples = [(words(*keys), label) for keys, label in lessons]
+    for features, label in examples:
+        model.learn(features, label)
+    model.refit(examples)
+    return model
+
+
+# Two spam and four ham: ham counts are halved to match, and then a half is added to each.
+LESSONS = [
+    ((1, 2), "spam"),
+    ((1,), "spam"),
+    ((2, 3), "ham"),
+    ((3, 4), "ham"),
+    ((3,), "ham"),
+    ((3,), "ham"),
+]
+RATIOS = {1: log(2.5 / 0.5), 2: log(1.5 / 1), 3: log(0.5 / 2.5), 4: log(0.5 / 1), 9: 0}
+
+
+def test_naive():
+    score = taught("naive", LESSONS).score(words(*RATIOS))
+    assert score.evidence.tolist() == approx(list(RATIOS.values()))
+    assert score.log_odds == approx(log(2 / 4) + sum(RATIOS.values()))
+
+
+def test_top_words():
+    model = taught("top-words", LESSONS, top_words=1)
+    assert model.score(words(1, 2, 4, 9)).log_odds == approx(log(2 / 4) + RATIOS[1] + RATIOS[4])
+    assert model.score(words(2, 1)).log_odds == approx(log(2 / 4) + RATIOS[1])
+
+
+def test_weighted():
+    model = taught("weighted", [((1,), "spam"), ((2,), "ham")])
+    x = log(1.5 / 0.5) / sqrt(2 * (1 + 2))
+    before = -0.5 + 1.7 * x
+    assert model.score(words(1)).log_odds == approx(before * (0.55 + 0.2 * before / 4))
+    weight = x * (5 - before) / (x * x + 0.5)
+    assert model.learn(words(1), "spam").tolist() == [round(weight * 1e6)]
+    # Both spam hold the token, and their count is scaled to the one ham: the ratio stays.
+    after = -0.5 + (1.7 + weight) * x
+    assert model.score(words(1)).log_odds == approx(after * (0.55 + 0.2 * after / 4), abs=1e-5)
+
+
+def test_weighted_learns_nothing_from_what_it_is_sure_of():
+    model = taught("weighted", [((1,), "spam"), ((2,), "ham")])
+    model.table.add(np.array([1]), np.array([[0, 0, 50_000_000]]))
+    assert model.learn(words(1), "spam") is None
+    assert (model.taught["spam"], model.counted["spam"]) == (2, 1)
+
+
+def test_weighted_lets_the_worst_passage_speak():
+    pitch, padding = range(1, 71), range(101, 311)
+    model = taught("weighted", [(pitch, "spam"), (padding, "ham")])
+    x = 1.7 * log(3) / sqrt(2 * 282)
+    stress = 0.25 + 0.75 * sqrt(282 / 72)
+    margin = -0.5 + x * (70 * stress - 210 * 0.25)
+    share = 0.75 + 0.2 * (margin - 4) / 3.3
+    assert model.score(words(*padding, *pitch)).log_odds == approx(share * margin)
+
+
+@given(st.floats(-50, 50), st.floats(0.001, 10))
+def test_calibration_keeps_the_ranking(margin, more):
+    assert _trusted_share(margin) * margin < _trusted_share(margin + more) * (margin + more)
+
+
+def test_tree():
+    # In spam the two words come together or not at all; in ham, exactly one comes.
+    model = taught("tree", [((1, 2), "spam"), ((), "spam"), ((1,), "ham"), ((2,), "ham")] * 2)
+    # A quarter is added to each of the four cells, and either word alone is as likely in both.
+    assert model.score(words(1, 2)).log_odds == approx(log(2.25 / 0.25))
+    assert model.score(words()).log_odds == approx(log(2.25 / 0.25))
+    assert model.score(words(2)).log_odds == approx(log(0.25 / 2.25))
+
+
+def test_gaussian(monkeypatch):
+    monkeypatch.setattr(gaussian, "RIDGE", 0)
+    random = np.random.default_rng(0)
+    ham, spam, point = (
+        random.normal(size=(60, 3)),
+        random.normal(1, 2, (40, 3)),
+        np.array([1.0, 0, 2]),
+    )
+    fit = gaussian.fit_normals(ham, spam)
+    densities = [multivariate_normal(c.mean(axis=0), np.cov(c.T, bias=True)) for c in (ham, spam)]
+    expected = densities[1].logpdf(point) - densities[0].logpdf(point)
+    assert gaussian.log_ratio(fit["quadratic"], point) == approx(expected)
+    linear = LinearDiscriminantAnalysis(solver="lsqr").fit(
+        np.vstack([ham, spam]), [0] * 60 + [1] * 40
+    )
+    assert gaussian.log_ratio(fit["linear"], point) + log(40 / 60) == approx(
+        linear.decision_function([point])[0]
+    )
+
+
+@pytest.mark.parametrize("boundary", ["quadratic", "linear"])
+def test_gaussian_evidence_adds_up_to_the_score(boundary):
+    model = taught("gaussian", LESSONS * 3, boundary=boundary)
+    score = model.score(words(1, 2, 3))
+    assert score.evidence.sum() == approx(score.log_odds - model.score(words()).log_odds)
+
+
+def test_each_rule_is_near_the_optimum_where_its_assumptions_hold():
+    excess = {(found.distribution, found.rule): found.risk - found.optimal for found in risks()}
+    for case in (
+        ("independent words", "naive"),
+        ("independent words", "tree"),
+        ("tree-dependent words", "tree"),
+        ("normal, one covariance", "gaussian, linear"),
+        ("normal, one covariance", "gaussian, quadratic"),
+        ("normal, two covariances", "gaussian, quadratic"),
+    ):
+        assert abs(excess[case]) < 0.015, case
+    assert excess["independent words", "weighted"] < 0.04
+    assert excess["tree-dependent words", "naive"] > excess["tree-dependent words", "tree"] + 0.05
+    assert excess["normal, two covariances", "gaussian, linear"] > 0.03
+
+
+@given(st.lists(st.tuples(st.integers(0, 3000), st.integers(0, 900)), max_size=6))
+def test_the_table_behaves_as_a_dictionary(spans):
+    table, expected = TokenTable(), np.zeros(4000, int)
+    keys = np.arange(4000) * 2**40
+    for start, length in spans:
+        table.add(keys[start : start + length], np.full((length, 3), length))
+        expected[start : start + length] += length
+    assert table.rows(keys)[:, 2].tolist() == expected.tolist()
+    assert len(table) == np.count_nonzero(expected)
