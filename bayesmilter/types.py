@@ -15,7 +15,6 @@ Label = Literal["ham", "spam"]
 Verdict = Literal["ham", "unsure", "spam", "untrained", "unscanned"]
 Rule = Literal["weighted", "naive", "top-words", "tree", "gaussian"]
 Action = Literal["deliver", "tag", "divert", "reject", "defer"]
-DkimResult = Literal["none", "pass", "fail", "policy", "permerror", "temperror"]
 Source = Literal["train", "console", "imap", "push", "release", "trap", "answered", "self"]
 
 ADMIN_SOURCES: tuple[Source, ...] = ("train", "console")
@@ -54,14 +53,32 @@ class Mail(NamedTuple):
     """Postfix may have accepted it already, so that a refusal would make a bounce."""
     traced: bool = False
     """Postfix has added its Received line already."""
+    after_milters: bool = False
+    """The site's other milters may have added header fields."""
+    truncated: bool = False
+    """It was past the size limit, and `content` is only its beginning."""
 
 
-class Signature(NamedTuple):
-    """The outcome of checking one DKIM signature."""
+class CheckResult(NamedTuple):
+    """What one check found, in the words of RFC 8601. `aligned` means that it vouches for From."""
 
-    result: DkimResult = "none"
+    check: str
+    outcome: str
     domain: str = ""
     aligned: bool = False
+
+
+class Evidence(NamedTuple):
+    """What is known about a message beyond its bytes. `sender` is None if the envelope is lost."""
+
+    client: Client = Client()
+    sender: str | None = None
+    recipients: tuple[str, ...] = ()
+    results: tuple[CheckResult, ...] = ()
+
+    def passed(self, check: str) -> list[str]:
+        """The domains for which a check passed."""
+        return [r.domain for r in self.results if r.check == check and r.outcome == "pass"]
 
 
 class Features(NamedTuple):
@@ -79,6 +96,9 @@ class Features(NamedTuple):
         return self.lines.split("\n") if self.lines else []
 
 
+NO_FEATURES = Features(np.zeros(0, np.int64), np.zeros(0, np.uint8))
+
+
 class Summary(NamedTuple):
     """What tells one message from another. `author` is the address in From."""
 
@@ -93,13 +113,13 @@ class Reading(NamedTuple):
 
     summary: Summary
     features: Features
-    signature: Signature = Signature()
+    evidence: Evidence = Evidence()
     gtube: bool = False
 
     @property
     def verified_author(self) -> str:
-        """The From address if its own domain signed the message, else the empty string."""
-        return self.summary.author if self.signature.aligned else ""
+        """The From address if its own domain vouches for the message, else the empty string."""
+        return self.summary.author if any(r.aligned for r in self.evidence.results) else ""
 
 
 class Score(NamedTuple):

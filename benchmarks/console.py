@@ -47,7 +47,7 @@ def fill(site):
                     id_at(began + 17 * number) + secrets.token_hex(10),
                 )
                 held.add(tx, scan_id, b"x" * 500, summary.author, {user: user}, summary, decision)
-                screened = Screened(Mail(b"", summary.author, (user,)), decision, scan_id, each)
+                screened = Screened(Mail(b"", summary.author, (user,)), decision, scan_id, summary)
                 scans.append(screened.record("", "divert", site.settings.users))
             history.add(tx, scans)
 

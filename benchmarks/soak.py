@@ -52,7 +52,7 @@ def rounds(site):
                 site.settings,
                 [Report(f.reading, label, "train") for label, f in found],
             )
-            scans = [Screened(Mail(b""), f.decision, assessment=f) for _, f in found]
+            scans = [Screened(Mail(b""), f.decision, summary=f.reading.summary) for _, f in found]
             with site.database.write() as tx:
                 history.add(tx, [scan.record("", "deliver", site.settings.users) for scan in scans])
             before = accuracy(site, tests)

@@ -60,7 +60,7 @@ class JunkQueue:
             with self.database.write() as tx:
                 held.remove(tx, [copy])
                 self._log(tx, "release", copy, f", queued as {queue_id}")
-            self._reconsider(read_stored(content, secret), learn_as_ham)
+            self._reconsider(read_stored(content, secret, copy.sender), learn_as_ham)
         except BayesmilterError as error:
             raise StoreError(f"{copy.id} was delivered, but then: {error}") from None
         return copy

@@ -4,7 +4,6 @@ import asyncio
 import base64
 import logging
 import re
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -12,10 +11,11 @@ import dkim
 import dkim.util
 
 from bayesmilter.checks.dkim_body import STEP, body_hash
+from bayesmilter.checks.inquiry import Inquiry
 from bayesmilter.checks.resolver import Resolver
 from bayesmilter.errors import DnsError
 from bayesmilter.mail.message import header_start
-from bayesmilter.types import DkimResult, Signature
+from bayesmilter.types import CheckResult
 
 MAX_SIGNATURES = 5
 MAX_HEADER_BYTES = 128 * 1024
@@ -27,30 +27,27 @@ MAX_KEY_BITS = 8192
 _NAME = re.compile(rb"(?=.{1,200}$)[\w-]{1,63}(?:\.[\w-]{1,63})*")
 _LONG_GAP = re.compile(rb"\s{40}")
 _KEY_TYPES = {b"rsa-sha256": b"rsa", b"ed25519-sha256": b"ed25519"}
-_RANKS = ("permerror", "policy", "fail", "temperror", "pass")
 _SILENT = logging.Logger("dkimpy", logging.CRITICAL)
 
 
-async def verify(
-    content: bytes, body: int, author: str, resolver: Resolver, seconds: float
-) -> list[Signature]:
-    """The result of each signature, in order. `author` is empty unless From occurs once."""
+async def check(inquiry: Inquiry) -> list[CheckResult]:
+    """The result of each signature, in order."""
+    content, parsed_fields, body = inquiry.message
+    if "dkim-signature" not in parsed_fields:
+        return []
     header = content[header_start(content) : body]
     if len(header) > MAX_HEADER_BYTES or header.count(b"\n") > MAX_HEADER_LINES:
-        return [Signature("permerror")]
+        return [CheckResult("dkim", "permerror")]
     try:
         fields = dkim.rfc822_parse(header)[0]
     except (dkim.DKIMException, IndexError):
-        return [Signature("permerror")]
-    message = _Message(content, body, fields, resolver)
+        return [CheckResult("dkim", "permerror")]
+    message = _Message(content, body, fields, inquiry.resolver)
     signatures = [field for field in fields if field[0].lower() == b"dkim-signature"]
-    checks = [message.check(field, author, seconds) for field in signatures[:MAX_SIGNATURES]]
+    checks = [
+        message.check(f, inquiry.author, inquiry.seconds) for f in signatures[:MAX_SIGNATURES]
+    ]
     return [await checks[0]] if len(checks) == 1 else list(await asyncio.gather(*checks))
-
-
-def strongest(signatures: Sequence[Signature]) -> Signature:
-    """The one result that becomes evidence. A DNS failure outranks failures, and gives none."""
-    return max(signatures, key=lambda s: (s.aligned, _RANKS.index(s.result)), default=Signature())
 
 
 class _Message:
@@ -64,9 +61,8 @@ class _Message:
         self._hashes: dict[bool, tuple[bytes, int]] = {}
         self._hashing = asyncio.Lock()
 
-    async def check(self, field: list[bytes], author: str, seconds: float) -> Signature:
+    async def check(self, field: list[bytes], author: str, seconds: float) -> CheckResult:
         domain = ""
-        result: DkimResult
         try:
             tags = _tags(field[1])
             domain = tags[b"d"].decode().lower()
@@ -78,9 +74,9 @@ class _Message:
             result = "permerror"
         # Without the public suffix list, only a domain's own parent can vouch for it.
         own = "." in domain and f".{author.rpartition('@')[2]}".endswith(f".{domain}")
-        return Signature(result, domain, result == "pass" and own)
+        return CheckResult("dkim", result, domain, result == "pass" and own)
 
-    async def _result(self, field: list[bytes], tags: dict[bytes, bytes]) -> DkimResult:
+    async def _result(self, field: list[bytes], tags: dict[bytes, bytes]) -> str:
         names = [name.strip().lower() for name in tags[b"h"].split(b":")]
         if b"from" not in names or len(names) > MAX_SIGNED_FIELDS:
             return "permerror"

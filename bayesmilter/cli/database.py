@@ -16,12 +16,10 @@ app = group("Look after the database.")
 @app.command()
 def upgrade(context: typer.Context) -> None:
     """Create the tables, or bring them up to date."""
-    from bayesmilter.store import migrate, model, schema
+    from bayesmilter.learning.upgrade import upgrade
+    from bayesmilter.store import schema
 
-    database, settings = open_site(context, prepare=False)
-    before = migrate.upgrade(database)
-    with database.read() as tx:
-        model.read(tx, settings.classifier, any_rule=True)
+    before = upgrade(*open_site(context, prepare=False))
     say(f"The schema is {'already' if before == schema.REVISION else 'now'} {schema.REVISION}.")
 
 

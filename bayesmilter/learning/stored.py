@@ -1,15 +1,18 @@
 """Reads mail that has been delivered, as opposed to mail on the wire."""
 
 from bayesmilter.classifier import features
-from bayesmilter.mail import headers
 from bayesmilter.mail.identity import summarise
-from bayesmilter.mail.message import parse
-from bayesmilter.types import Client, Reading
+from bayesmilter.mail.message import first, parse
+from bayesmilter.mail.seal import unseal
+from bayesmilter.mail.text import address_in
+from bayesmilter.types import Evidence, Reading
 
 
-def read_stored(content: bytes, secret: bytes) -> Reading:
-    """DKIM is not checked again: keys expire. The result sealed in on arrival is used."""
+def read_stored(content: bytes, secret: bytes, sender: str | None = None) -> Reading:
+    """No check is made again, since keys and records change. The sealed results are used."""
     message = parse(content)
     summary = summarise(message)
-    signature = headers.unseal(message.fields, summary.identity, secret)
-    return features.read(message, summary, signature, Client())
+    if sender is None and "return-path" in message.fields:
+        sender = address_in(first(message.fields, "return-path"))
+    evidence = Evidence(sender=sender, results=unseal(message.fields, summary.identity, secret))
+    return features.read(message, summary, evidence)

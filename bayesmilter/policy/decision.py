@@ -1,13 +1,13 @@
 """Turns a score into a decision. Where recipients' interests differ, nobody loses mail."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from bayesmilter.config.learning import Classifier
 from bayesmilter.config.policy import AccessList
 from bayesmilter.config.settings import Settings
 from bayesmilter.config.values import within
-from bayesmilter.types import Action, Decision, Label, Mail, Reading, Signature, Verdict
+from bayesmilter.types import Action, Decision, Label, Mail, Reading, Verdict
 
 UNSURE_LOG_ODDS = math.log(10)
 SPAM_POINTS = 5.0
@@ -50,17 +50,11 @@ def points(log_odds: float, verdict: Verdict, classifier: Classifier) -> float:
 
 
 def decide(
-    mail: Mail,
-    reading: Reading,
-    signatures: Sequence[Signature],
-    log_odds: float,
-    ready: bool,
-    personal: Personal,
-    settings: Settings,
+    opinion: Decision, mail: Mail, reading: Reading, personal: Personal, settings: Settings
 ) -> Decision:
-    """Applies the rules that outrank the score, then the action configured for spam."""
-    ruling = _ruling(mail, reading, signatures, settings)
-    verdict, reason = ruling or (judge(log_odds, ready, settings.classifier), "score")
+    """Applies the rules that outrank the model's opinion, then the action configured for spam."""
+    ruling = _ruling(reading, settings)
+    verdict, reason = ruling or (opinion.verdict, opinion.reason)
     junked = list(mail.recipients) if verdict == "spam" else []
 
     if not ruling and personal and reading.verified_author and mail.recipients:
@@ -77,45 +71,38 @@ def decide(
                 verdict = "ham"
 
     action, held = _action(mail, verdict, reason, junked, settings)
-    score = points(log_odds, verdict, settings.classifier)
-    return Decision(verdict, reason, action, score, log_odds, held)
+    score = points(opinion.log_odds, verdict, settings.classifier)
+    return Decision(verdict, reason, action, score, opinion.log_odds, held)
 
 
 def _action(
     mail: Mail, verdict: Verdict, reason: str, junked: list[str], settings: Settings
 ) -> tuple[Action, tuple[str, ...]]:
-    if settings.policy.shadow or not (junked or verdict == "spam"):
+    if settings.policy.shadow:
         return "deliver", ()
+    if reason == "failure":
+        return settings.policy.on_failure, ()
     exposed = tuple(r for r in junked if not _is_role_account(r, settings))
-    if settings.policy.action == "divert" and exposed:
+    if settings.policy.action == "divert" and exposed and not mail.truncated:
         return "divert", exposed
     # A refusal tells the sender, so one user's taste in senders is never the cause of it.
-    unanimous = len(exposed) == len(mail.recipients) and reason != "personal"
+    unanimous = verdict == "spam" and len(exposed) == len(mail.recipients) and reason != "personal"
     if settings.policy.action == "reject" and unanimous and not mail.queued:
         return "reject", ()
     return ("tag" if verdict == "spam" else "deliver"), ()
 
 
-def _is_role_account(recipient: str, settings: Settings) -> bool:
-    local = recipient.lower().partition("@")[0].strip('"')
-    for delimiter in settings.users.delimiters:
-        local = local.partition(delimiter)[0]
-    return local in ROLE_ACCOUNTS
-
-
-def _ruling(
-    mail: Mail, reading: Reading, signatures: Sequence[Signature], settings: Settings
-) -> tuple[Verdict, str] | None:
-    client = mail.client
+def _ruling(reading: Reading, settings: Settings) -> tuple[Verdict, str] | None:
+    evidence = reading.evidence
+    client, signers = evidence.client, evidence.passed("dkim")
     if client.authenticated or within(client.address, settings.policy.outbound_networks):
         return "ham", "outbound"
     if reading.gtube:
         return "spam", "gtube"
-    signers = [signature.domain for signature in signatures if signature.result == "pass"]
     # Anyone can write any From or envelope sender, so only a signed one earns an allowance.
     if _listed(settings.allow, client.address, signers, [reading.verified_author]):
         return "ham", "allow-list"
-    senders = [mail.sender.lower(), reading.summary.author]
+    senders = [(evidence.sender or "").lower(), reading.summary.author]
     if _listed(settings.deny, client.address, signers, senders):
         return "spam", "deny-list"
     return None
@@ -138,3 +125,10 @@ def _is_sender(sender: str, entry: str) -> bool:
 
 def _in_domain(name: str, domain: str) -> bool:
     return name == domain or name.endswith(f".{domain}")
+
+
+def _is_role_account(recipient: str, settings: Settings) -> bool:
+    local = recipient.lower().partition("@")[0].strip('"')
+    for delimiter in settings.users.delimiters:
+        local = local.partition(delimiter)[0]
+    return local in ROLE_ACCOUNTS

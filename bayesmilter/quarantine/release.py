@@ -1,10 +1,12 @@
 """Hands a held message to Postfix's release port, without its spam verdict."""
 
 import asyncio
+import math
 
 from bayesmilter import smtp
 from bayesmilter.config import Settings
 from bayesmilter.mail import headers
+from bayesmilter.mail.edits import Edits
 from bayesmilter.mail.message import parse
 from bayesmilter.store.held import Copy
 
@@ -13,8 +15,9 @@ RELEASE_SECONDS = 60
 
 def deliver(copy: Copy, content: bytes, settings: Settings) -> str:
     """Returns Postfix's queue id, or raises RelayError."""
-    fields = headers.released(parse(content).fields, settings.hostname)
-    unflagged = headers.Edits(fields, settings.hostname).apply(content)
+    fields = headers.released(parse(content).fields)
+    # Forged results were removed before the message was held.
+    unflagged = Edits(fields, settings.hostname, own_hops=math.inf).apply(content)
     return submit(copy.sender, copy.recipient, unflagged, settings)
 
 

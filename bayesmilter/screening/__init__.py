@@ -1,9 +1,19 @@
 """The one way in which mail is judged, whichever front end it came by."""
 
 from bayesmilter.screening.assess import Assessment, assess_stored
+from bayesmilter.screening.outcome import Outcome, Receipt
 from bayesmilter.screening.recorder import Recorder
 from bayesmilter.screening.screened import Screened
 from bayesmilter.screening.screener import Screener
 from bayesmilter.screening.snapshot import SnapshotLoader
 
-__all__ = ["Assessment", "Recorder", "Screened", "Screener", "SnapshotLoader", "assess_stored"]
+__all__ = [
+    "Assessment",
+    "Outcome",
+    "Receipt",
+    "Recorder",
+    "Screened",
+    "Screener",
+    "SnapshotLoader",
+    "assess_stored",
+]

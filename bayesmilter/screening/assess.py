@@ -1,6 +1,6 @@
 """From a message's tokens to a decision."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
@@ -12,7 +12,7 @@ from bayesmilter.config import Settings
 from bayesmilter.learning import read_stored
 from bayesmilter.store import Database
 from bayesmilter.store import model as stored
-from bayesmilter.types import Decision, Mail, Reading, Score, Signature
+from bayesmilter.types import Decision, Mail, Reading, Score
 
 T = TypeVar("T")
 
@@ -24,18 +24,12 @@ class Assessment(NamedTuple):
 
 
 def assess(
-    mail: Mail,
-    reading: Reading,
-    signatures: Sequence[Signature],
-    model: Model,
-    personal: policy.Personal,
-    settings: Settings,
+    mail: Mail, reading: Reading, model: Model, personal: policy.Personal, settings: Settings
 ) -> Assessment:
     score = model.score(reading.features)
-    decision = policy.decide(
-        mail, reading, signatures, score.log_odds, model.ready, personal, settings
-    )
-    return Assessment(reading, score, decision)
+    verdict = policy.judge(score.log_odds, model.ready, settings.classifier)
+    opinion = Decision(verdict, "score", log_odds=score.log_odds)
+    return Assessment(reading, score, policy.decide(opinion, mail, reading, personal, settings))
 
 
 def assess_stored(
@@ -50,4 +44,4 @@ def assess_stored(
             model = stored.read(tx, settings.classifier).model
             stored.load_rows(tx, model.table, np.concatenate([r.features.keys for _, r in batch]))
         for name, reading in batch:
-            yield name, assess(Mail(b""), reading, [reading.signature], model, {}, settings)
+            yield name, assess(Mail(b""), reading, model, {}, settings)

@@ -1,17 +1,24 @@
-"""Reads and scores one message under a deadline."""
+"""Reads, checks and scores one message under a deadline."""
 
 import time
+from collections.abc import Callable
 
-from bayesmilter.checks import dkim
+from bayesmilter.checks.gather import gather_evidence
+from bayesmilter.checks.inquiry import Inquiry
 from bayesmilter.checks.resolver import Resolver
 from bayesmilter.classifier import features
 from bayesmilter.config import Settings
+from bayesmilter.errors import StoreError
+from bayesmilter.mail import headers
 from bayesmilter.mail.identity import summarise
-from bayesmilter.mail.message import Parsed, parse
+from bayesmilter.mail.message import Parsed, first, parse
+from bayesmilter.mail.seal import seal
+from bayesmilter.mail.text import address_in
 from bayesmilter.screening.assess import Assessment, assess
+from bayesmilter.screening.screened import Screened
 from bayesmilter.screening.snapshot import Snapshot
-from bayesmilter.screening.threads import Threads
-from bayesmilter.types import Mail, Signature, Summary
+from bayesmilter.screening.threads import T, Threads
+from bayesmilter.types import Summary
 
 INLINE_BYTES = 64 * 1024
 """A smaller message is scanned on the event loop, which is quicker than a hop to a thread."""
@@ -22,34 +29,41 @@ class Scanner:
         self._resolver = resolver
         self.threads = Threads(2, "scanner")
 
-    async def scan(
-        self, mail: Mail, snapshot: Snapshot, settings: Settings
-    ) -> tuple[Assessment, list[Signature], Parsed]:
-        """Raises TimeoutError once `policy.scan_seconds` have passed."""
-        deadline = time.monotonic() + settings.policy.scan_seconds
+    async def scan(self, screened: Screened, snapshot: Snapshot | None, settings: Settings) -> None:
+        """Fills in `screened` step by step, so that a failure leaves the lists what they need.
 
-        def open_message() -> tuple[Parsed, Summary]:
+        Raises TimeoutError once `policy.scan_seconds` have passed.
+        """
+        mail, deadline = screened.mail, time.monotonic() + settings.policy.scan_seconds
+
+        async def run(work: Callable[[], T]) -> T:
+            small = len(mail.content) <= INLINE_BYTES
+            return work() if small else await self.threads.run(work, deadline)
+
+        def open_message() -> Parsed:
             message = parse(mail.content)
-            return message, summarise(message)
+            screened.summary = Summary("", address_in(first(message.fields, "from")))
+            screened.summary = summarise(message)
+            return message
 
         def judge() -> Assessment:
-            reading = features.read(message, summary, dkim.strongest(signatures), mail.client)
-            model = snapshot.state.model
-            return assess(mail, reading, signatures, model, snapshot.personal, settings)
+            assert snapshot
+            reading = features.read(message, screened.summary, screened.evidence)
+            return assess(mail, reading, snapshot.state.model, snapshot.personal, settings)
 
-        small = len(mail.content) <= INLINE_BYTES
-        message, summary = (
-            open_message() if small else await self.threads.run(open_message, deadline)
-        )
-        signatures: list[Signature] = []
-        if settings.dkim.verify and "dkim-signature" in message.fields:
-            author = summary.author if len(message.fields.get("from", ())) == 1 else ""
-            # A sender whose DNS is slow must not be able to use up the scan's time.
-            seconds = min(settings.dns.seconds, settings.policy.scan_seconds / 2)
-            signatures = await dkim.verify(
-                mail.content, message.body, author, self._resolver, seconds
-            )
-        assessment = judge() if small else await self.threads.run(judge, deadline)
+        message = await run(open_message)
+        if settings.policy.shadow:
+            screened.other_filter = headers.flagged(message.fields)
+        if mail.truncated:
+            return
+        author = screened.summary.author if len(message.fields.get("from", ())) == 1 else ""
+        inquiry = Inquiry(message, author, screened.evidence, settings, self._resolver)
+        screened.evidence = await gather_evidence(inquiry)
+        if snapshot is None:
+            raise StoreError("the model has not been loaded")
+        identity = screened.summary.identity
+        screened.seal = seal(screened.evidence.results, identity, snapshot.state.secret)
+        assessment = await run(judge)
         if time.monotonic() > deadline:
             raise TimeoutError
-        return assessment, signatures, message
+        screened.assessment, screened.decision = assessment, assessment.decision

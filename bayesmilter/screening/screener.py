@@ -1,6 +1,6 @@
-"""Screens a message: scans it, holds the copies to be diverted, and says how to edit the rest.
+"""Screens a message: scans it, holds the copies to be diverted, passes on the rest, and records it.
 
-`screen` never raises. Whatever goes wrong, the mail is delivered or the sender is asked to retry.
+Whatever goes wrong in a scan or a hold, the mail is delivered or the sender is asked to retry.
 """
 
 import logging
@@ -16,13 +16,18 @@ from bayesmilter.mail import headers
 from bayesmilter.mail.printable import printable
 from bayesmilter.screening.log_line import log_outcome
 from bayesmilter.screening.metrics import Metrics
+from bayesmilter.screening.outcome import CarryOut, Outcome
 from bayesmilter.screening.recorder import Recorder
 from bayesmilter.screening.scanner import Scanner
 from bayesmilter.screening.screened import Screened
 from bayesmilter.screening.snapshot import SnapshotLoader
 from bayesmilter.screening.threads import Threads
+from bayesmilter.smtp import replies
+from bayesmilter.smtp.codec import Reply
 from bayesmilter.store import Database, Transaction, held
-from bayesmilter.types import Action, Decision, Mail
+from bayesmilter.types import NO_FEATURES, Action, Mail, Reading
+
+_REFUSALS = {"reject": replies.SPAM, "defer": replies.TRY_LATER}
 
 log = logging.getLogger(__name__)
 
@@ -45,84 +50,73 @@ class Screener:
         self._metrics = metrics
         self._holders = Threads(4, "holder")
 
-    async def screen(self, mail: Mail) -> Screened:
+    async def screen(self, mail: Mail, carry_out: CarryOut) -> Reply:
+        """The front ends' one call. Returns the reply for the sender."""
         screened = await self._scan(mail)
         if screened.decision.held:
-            try:
-                await self._write(lambda tx: self._hold(tx, screened))
-            except Exception as error:
-                self._complain(screened, "not held, so delivered", error)
-                self._metrics.count("hold_failures")
-                action: Action = "tag" if screened.decision.verdict == "spam" else "deliver"
-                screened.decision = screened.decision._replace(action=action, held=())
+            await self._hold(screened)
+        decision, held_for = screened.decision, set(screened.decision.held)
+        remaining = [recipient for recipient in mail.recipients if recipient not in held_for]
+        refusal, edits = _REFUSALS.get(decision.action), screened.edits(self.settings)
+        receipt = await carry_out(Outcome(decision, screened.scan_id, refusal, remaining, edits))
+        if receipt.reply.ok or refusal:
+            self._record(screened, receipt.queue_id, decision.action, "")
+        else:
+            await self._withdraw(screened)
+            action: Action = "defer" if receipt.reply.code < 500 else "reject"
+            self._record(screened, receipt.queue_id, action, str(receipt.reply))
+        return receipt.reply
+
+    async def _scan(self, mail: Mail) -> Screened:
+        started, settings, snapshot = time.perf_counter(), self.settings, self._loader.snapshot
+        screened = Screened.on_arrival(mail)
+        try:
+            await self.scanner.scan(screened, snapshot, settings)
+        except Exception as error:
+            self._complain(screened, "not scanned", error)
+        if not screened.assessment:
+            unread = Reading(screened.summary, NO_FEATURES, screened.evidence)
+            personal = snapshot.personal if snapshot else {}
+            screened.decision = policy.decide(screened.decision, mail, unread, personal, settings)
+        screened.seconds = time.perf_counter() - started
         return screened
 
-    def too_large(self, mail: Mail) -> Screened:
-        """For a message that Postfix has taken but that is past our limit."""
-        return Screened(mail, Decision("unscanned", "too-large"))
+    async def _hold(self, screened: Screened) -> None:
+        def add(tx: Transaction) -> None:
+            mail, decision, settings = screened.mail, screened.decision, self.settings
+            edits = screened.edits(settings)
+            if mail.client.address and not mail.traced:
+                edits.add.append(headers.received(mail.client, settings.hostname, screened.scan_id))
+            owners = {recipient: settings.users.canonical(recipient) for recipient in decision.held}
+            content = edits.apply(mail.content)
+            held.add(tx, screened.scan_id, content, mail.sender, owners, screened.summary, decision)
 
-    def edits(self, screened: Screened) -> headers.Edits:
-        decision, settings = screened.decision, self.settings
-        probability = policy.probability(decision.log_odds)
-        fields = [headers.own_field(decision, probability, screened.scan_id, screened.seal)]
-        if not settings.policy.shadow:
-            fields = [*headers.spam_fields(decision), *fields]
-            if screened.signatures:
-                fields.append(
-                    headers.authentication_results(settings.hostname, screened.signatures)
-                )
-        return headers.Edits(fields, settings.hostname, settings.policy.shadow)
+        try:
+            await self._write(add)
+        except Exception as error:
+            self._complain(screened, "not held, so delivered", error)
+            self._metrics.count("hold_failures")
+            action: Action = "tag" if screened.decision.verdict == "spam" else "deliver"
+            screened.decision = screened.decision._replace(action=action, held=())
 
-    async def unhold(self, screened: Screened) -> None:
-        """For when the sender is told to try again. At worst the queue keeps a duplicate."""
+    async def _withdraw(self, screened: Screened) -> None:
+        """The sender was not told 250. At worst the junk queue keeps a duplicate."""
         if screened.decision.held:
             try:
                 await self._write(lambda tx: held.remove(tx, held.of_scan(tx, screened.scan_id)))
             except (StoreError, TimeoutError) as error:
                 self._complain(screened, "stays held, though refused", error)
 
-    def finish(self, screened: Screened, queue_id: str, refusal: str = "") -> None:
-        """Logs and records the message. `refusal` is why Postfix did not take it."""
-        decision, assessment = screened.decision, screened.assessment
-        action: Action = "defer" if refusal[:1] == "4" else "reject" if refusal else decision.action
-        self._metrics.count(decision.verdict)
+    def _record(self, screened: Screened, queue_id: str, action: Action, refusal: str) -> None:
+        """`refusal` is why Postfix did not take the message."""
+        assessment = screened.assessment
+        self._metrics.count(screened.decision.verdict)
         self._metrics.count(action)
         self._metrics.time_scan(screened.seconds)
         log_outcome(screened, queue_id, action, refusal)
         scan = screened.record(queue_id, action, self.settings.users)
         lesson = candidate(assessment.reading, scan, self.settings) if assessment else None
         self._recorder.add(scan, assessment, lesson)
-
-    async def _scan(self, mail: Mail) -> Screened:
-        started, settings, snapshot = time.perf_counter(), self.settings, self._loader.snapshot
-        screened = Screened(mail, _UNSCANNED[settings.policy.on_failure])
-        try:
-            if snapshot is None:
-                raise StoreError("the model has not been loaded")
-            found, signatures, message = await self.scanner.scan(mail, snapshot, settings)
-            identity, secret = found.reading.summary.identity, snapshot.state.secret
-            screened.seal = headers.seal(found.reading.signature, identity, secret)
-            if settings.policy.shadow:
-                screened.other_filter = headers.flagged(message.fields)
-            screened.assessment, screened.signatures = found, signatures
-            screened.decision = found.decision
-        except Exception as error:
-            self._complain(screened, "not scanned", error)
-        screened.seconds = time.perf_counter() - started
-        return screened
-
-    def _hold(self, tx: Transaction, screened: Screened) -> None:
-        assert screened.assessment
-        mail, decision, edits = screened.mail, screened.decision, self.edits(screened)
-        if mail.client.address and not mail.traced:
-            edits.add.append(
-                headers.received(mail.client, self.settings.hostname, screened.scan_id)
-            )
-        owners = {
-            recipient: self.settings.users.canonical(recipient) for recipient in decision.held
-        }
-        summary, content = screened.assessment.reading.summary, edits.apply(mail.content)
-        held.add(tx, screened.scan_id, content, mail.sender, owners, summary, decision)
 
     async def _write(self, work: Callable[[Transaction], None]) -> None:
         deadline = time.monotonic() + self.settings.junk.hold_seconds
@@ -139,9 +133,3 @@ class Screener:
         expected = isinstance(error, StoreError | TimeoutError)
         cause = printable(str(error)) or "it took too long" if expected else type(error).__name__
         log.error("scan=%s %s: %s", screened.scan_id, what, cause, exc_info=not expected)
-
-
-_UNSCANNED = {
-    "deliver": Decision("unscanned", "failure"),
-    "defer": Decision("unscanned", "failure", "defer"),
-}

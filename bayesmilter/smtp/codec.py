@@ -5,7 +5,7 @@ therefore cannot produce anything that a more lenient server would take for the 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from bayesmilter.mail.raw import to_bytes, to_text, with_crlf
@@ -14,6 +14,7 @@ MAX_REPLY_BYTES = 64 * 1024
 CHUNK_BYTES = 256 * 1024
 
 _PATH = re.compile(r'\s*(?:<((?>"(?>[^"\\]|\\.)*+"|[^<>"])*+)>|([^\s<>]+))(?:\s+(.*))?')
+_SIZE = re.compile(r"SIZE=(\d{1,20})", re.IGNORECASE | re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _STUFFING = re.compile(rb"\n(?:(?<=\r\n)\.|\.(?=\.))")
 _REPLY_LINE = re.compile(rb"[2-5]\d\d(?:[ -]|\Z)")
@@ -123,3 +124,8 @@ def xtext(value: str) -> str:
 def from_xtext(value: str) -> str:
     pairs = re.compile(rb"\+([0-9A-Fa-f]{2})")
     return to_text(pairs.sub(lambda match: bytes([int(match[1], 16)]), to_bytes(value)))
+
+
+def declared_size(parameters: Iterable[str]) -> int:
+    """The SIZE among a MAIL command's parameters (RFC 1870), or 0."""
+    return max([int(size[1]) for size in map(_SIZE.fullmatch, parameters) if size], default=0)

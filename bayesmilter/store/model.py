@@ -28,6 +28,7 @@ class State:
     sequence: int
     secret: bytes
     changed_at: float
+    feature_version: int
 
     def next_sequence(self) -> int:
         self.sequence += 1
@@ -61,7 +62,13 @@ def read(
         unfitted=row.unfitted,
     )
     return State(
-        model, row.generation, row.personal_generation, row.sequence, row.secret, row.changed_at
+        model,
+        row.generation,
+        row.personal_generation,
+        row.sequence,
+        row.secret,
+        row.changed_at,
+        row.feature_version,
     )
 
 
@@ -107,11 +114,11 @@ def load_rows(tx: Transaction, table: TokenTable, keys: Ints, query: bool = True
 
 
 def _check_features(version: int) -> None:
-    if version != FEATURE_VERSION:
-        remedy = "upgrade bayesmilter" if version > FEATURE_VERSION else "see the changelog"
+    """An older model is usable: tokens keep their hashes, and new kinds of token start unknown."""
+    if version > FEATURE_VERSION:
         raise BayesmilterError(
             f"the model was built from version {version} of the features, and this bayesmilter"
-            f" reads version {FEATURE_VERSION}: {remedy}"
+            f" reads version {FEATURE_VERSION}: upgrade bayesmilter"
         )
 
 

@@ -6,16 +6,13 @@ import socket
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 SEARCH_PATH = os.pathsep.join(
     [os.environ["PATH"], "/usr/sbin", *map(str, Path("/usr/lib/postgresql").glob("*/bin"))]
 )
-
-# Below the range that the kernel gives to clients, so that a port stays free across a restart.
-_ports = iter(range(12000 + os.getpid() % 15 * 1000, 32000))
 
 
 class MissingError(Exception):
@@ -37,6 +34,22 @@ def run(name, *arguments, **options):
     done = subprocess.run([program(name), *map(str, arguments)], capture_output=True, **options)
     assert done.returncode == 0, (done.stdout + done.stderr).decode(errors="replace")
     return done.stdout
+
+
+def _reserved_ports():
+    """Blocks that no other test process has, so that a port stays free across a restart.
+
+    They lie below the range that the kernel gives to clients.
+    """
+    with ExitStack() as claims:
+        for first in range(12000, 32000, 200):
+            claim = claims.enter_context(socket.socket(socket.AF_UNIX))
+            with suppress(OSError):
+                claim.bind(f"\0bayesmilter-lab-{first}")
+                yield from range(first, first + 200)
+
+
+_ports = _reserved_ports()
 
 
 def free_port():

@@ -166,7 +166,9 @@ def hold(site, content, *recipients, at=None, log_odds=11.0):
     [(_, found)] = assess_stored(site.database, site.settings, [("", content)])
     scan_id = id_at(at or time.time()) + secrets.token_hex(10)
     decision, users = Decision("spam", "score", "divert", 9.0, log_odds), site.settings.users
-    screened = Screened(Mail(content, "writer@sender.test", recipients), decision, scan_id, found)
+    screened = Screened(
+        Mail(content, "writer@sender.test", recipients), decision, scan_id, found.reading.summary
+    )
     owners = {recipient: users.canonical(recipient) for recipient in recipients}
     with site.database.write() as tx:
         held.add(

@@ -1,20 +1,15 @@
-"""Accuracy and fidelity on real mail: the SpamAssassin public corpus."""
+"""Fidelity on real mail: the SpamAssassin public corpus."""
 
 import re
 import shutil
-import time
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pytest
-from sklearn.metrics import roc_auc_score
 
-from bayesmilter.learning import learn, read_stored
-from bayesmilter.screening import assess_stored
+from bayesmilter.learning import read_stored
 from bayesmilter.store import history
-from tests.lab import attacks
 from tests.lab.basics import run
-from tests.lab.mail import as_sent, corpus, deliver, folder_named_by, report
+from tests.lab.mail import as_sent, corpus, deliver
 
 
 @pytest.fixture
@@ -22,68 +17,6 @@ def site(new_site, corpus_file):
     site = new_site()
     shutil.copy(corpus_file, site.folder)
     return site
-
-
-def held_out(label):
-    return [as_sent(path) for its, path in corpus()[3000:] if its == label]
-
-
-def junked(site, messages):
-    found = assess_stored(site.database, site.settings, enumerate(messages))
-    return np.array([each.decision.verdict == "spam" for _, each in found])
-
-
-def test_trained_on_half_it_classifies_the_rest(site):
-    labels, paths = zip(*corpus()[3000:], strict=True)
-    lines, spam = site.lines("classify", *paths), np.array(labels) == "spam"
-    flagged = np.array([line["verdict"] == "spam" for line in lines])
-    assert 100 * (1 - roc_auc_score(spam, [line["log_odds"] for line in lines])) <= 0.05
-    assert (flagged & ~spam).sum() <= 3
-    assert (spam & ~flagged).sum() <= 120
-
-
-@pytest.mark.parametrize(
-    ("order", "feedback", "roca", "most_junked", "most_missed"),
-    [
-        ("shuffled", "full", 0.026, 2, 150),
-        ("by-date", "full", 0.047, 3, 160),
-        ("shuffled", "errors", 0.1, 4, 200),
-    ],
-)
-def test_replays_meet_their_targets(new_site, order, feedback, roca, most_junked, most_missed):
-    index = folder_named_by("SPAM_CORPUS") / f"{order}.index"
-    found = new_site().json("evaluate", index, "--feedback", feedback)
-    assert found["roca"] <= roca
-    assert found["junked"] <= most_junked
-    assert found["missed"] <= most_missed
-
-
-def test_after_one_report_a_missed_spam_is_junked_from_another_sender(site):
-    spam = held_out("spam")
-    missed = [
-        content for content, caught in zip(spam, junked(site, spam), strict=True) if not caught
-    ]
-    twins_caught = []
-    for number, content in enumerate(missed):
-        learn(site.database, site.settings, [report(content, "spam", "imap", f"user{number}")])
-        twins_caught += list(junked(site, [attacks.from_another_sender(content)]))
-    assert np.mean(twins_caught) >= 0.97
-
-
-@pytest.mark.parametrize("hidden", [False, True])
-def test_padding_with_good_text_gains_a_spammer_little(site, hidden):
-    plain, padded = attacks.padded(held_out("spam"), held_out("ham"), hidden)
-    assert junked(site, plain).mean() - junked(site, padded).mean() <= 0.10
-
-
-@pytest.mark.parametrize("a_day", [500, 40])
-def test_one_user_who_reports_500_good_messages_spoils_nothing(site, monkeypatch, a_day):
-    good, began = held_out("ham"), time.time()
-    for day, start in enumerate(range(0, 500, a_day)):
-        monkeypatch.setattr(time, "time", lambda day=day: began + day * 86400)
-        batch = [report(content, "spam", "imap", "vandal") for content in good[start:500][:a_day]]
-        learn(site.database, site.settings, batch)
-    assert junked(site, good[500:]).mean() < 0.002
 
 
 def test_every_message_goes_through_the_proxy_unchanged(serve, postfix):

@@ -10,20 +10,24 @@ from hypothesis import strategies as st
 
 from bayesmilter.checks import dkim
 from bayesmilter.checks.dkim_body import body_hash
+from bayesmilter.checks.inquiry import Inquiry
 from bayesmilter.checks.resolver import Resolver
+from bayesmilter.classifier.features.evidence import evidence_tokens
+from bayesmilter.config import Settings
 from bayesmilter.config.policy import Dns
 from bayesmilter.mail.message import parse
-from bayesmilter.types import Signature
+from bayesmilter.types import CheckResult, Evidence
 from tests.lab.basics import eventually, run
 from tests.lab.mail import deliver, field, message, spam
 
 
 @pytest.fixture
 def check(dns):
-    resolver = Resolver(Dns(servers=[dns.address], seconds=0.5))
+    settings = Settings.alone(dns={"servers": [dns.address], "seconds": 0.5})
+    resolver = Resolver(settings.dns)
 
     def verify(content, author="writer@sender.test"):
-        return dkim.verify(content, parse(content).body, author, resolver, 0.5)
+        return dkim.check(Inquiry(parse(content), author, Evidence(), settings, resolver))
 
     return verify
 
@@ -32,34 +36,35 @@ def check(dns):
 @pytest.mark.parametrize("algorithm", ["rsa-sha256", "ed25519-sha256"])
 async def test_a_signature_passes_until_the_message_changes(check, signer, algorithm, style):
     signed = signer.sign(message("Two  spaces \n\n"), algorithm=algorithm, style=style)
-    assert await check(signed) == [Signature("pass", "sender.test", True)]
+    assert await check(signed) == [CheckResult("dkim", "pass", "sender.test", True)]
     for changed in (signed.replace(b"Two", b"Six"), signed.replace(b"A note", b"A vote")):
-        assert await check(changed) == [Signature("fail", "sender.test")]
+        assert await check(changed) == [CheckResult("dkim", "fail", "sender.test")]
 
 
 async def test_every_signature_is_checked_and_the_aligned_one_counts(check, signer):
     signed = signer.sign(signer.sign(signer.sign(message()), "list.test"), "keyless.test")
     results = await check(signed, "writer@mail.sender.test")
-    assert [result.result for result in results] == ["permerror", "pass", "pass"]
-    assert dkim.strongest(results) == Signature("pass", "sender.test", True)
-    assert not dkim.strongest(await check(signed, "writer@notsender.test")).aligned
+    assert [result.outcome for result in results] == ["permerror", "pass", "pass"]
+    tokens = evidence_tokens(Evidence(results=tuple(results)))
+    assert tokens == [("dkim:", ["pass", "aligned", "d=sender.test"])]
+    assert not any(result.aligned for result in await check(signed, "writer@notsender.test"))
 
 
 async def test_sha1_and_an_extended_body_do_not_pass(check, signer):
     limited = signer.sign(message(), length=True)
-    assert (await check(limited))[0].result == "pass"
+    assert (await check(limited))[0].outcome == "pass"
     for weak in (limited + b"Buy now\r\n", signer.sign(message(), algorithm="rsa-sha1")):
-        assert (await check(weak))[0].result == "policy"
+        assert (await check(weak))[0].outcome == "policy"
 
 
 @pytest.mark.parametrize("domain", ["silent.test", "broken.test"])
 async def test_a_dns_failure_is_temperror(check, signer, domain):
-    assert await check(signer.sign(message(), domain)) == [Signature("temperror", domain)]
+    assert await check(signer.sign(message(), domain)) == [CheckResult("dkim", "temperror", domain)]
 
 
 async def test_keys_are_cached(check, signer, dns):
     for _ in range(3):
-        assert (await check(signer.sign(message(), "cached.test")))[0].result == "pass"
+        assert (await check(signer.sign(message(), "cached.test")))[0].outcome == "pass"
     assert dns.asked.count("rsa._domainkey.cached.test") == 1
 
 
@@ -71,7 +76,7 @@ async def test_malformed_and_slow_input_is_a_result(check, signer):
         (signed + b" " * 5_000_000 + b"x\r\n", "fail"),
         (b"X-Long: a\r\n" + b" b\r\n" * 100_000 + signed, "permerror"),
     ):
-        assert [found.result for found in await check(content)] == [result]
+        assert [found.outcome for found in await check(content)] == [result]
     assert len(await check(signed[: signed.index(b"From:")] * 20 + message())) == 5
 
 

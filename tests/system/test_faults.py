@@ -202,7 +202,8 @@ async def test_unwritten_records_are_bounded_and_written_later(site, monkeypatch
 
 @pytest.mark.parametrize("padding", [0, 100_000])
 def test_health_goes_red_when_scanning_hangs(serve, site, user, padding):
-    fault = "import time, bayesmilter.classifier.scoring as s\ns.Model.score = lambda *_: time.sleep(999)"
+    fault = "import time, bayesmilter.classifier.scoring as s\n"
+    fault += "s.Model.score = lambda *_: time.sleep(999)"
     port = serve(
         fault=fault, web={"listen": f"127.0.0.1:{free_port()}"}, policy={"scan_seconds": 1}
     )

@@ -281,7 +281,7 @@ def test_a_setting_defers_what_cannot_be_scanned(serve, user):
 
 
 def test_a_bug_of_ours_is_never_a_permanent_refusal(serve, user):
-    fault = "from bayesmilter.mail.headers import Edits\nEdits.apply = lambda *_: {}['injected']"
+    fault = "from bayesmilter.mail.edits import Edits\nEdits.apply = lambda *_: {}['injected']"
     assert send(serve(fault=fault), ham(), user).startswith("4")
 
 

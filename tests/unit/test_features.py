@@ -18,7 +18,7 @@ from bayesmilter.learning import read_stored
 from bayesmilter.mail.identity import summarise
 from bayesmilter.mail.mailboxes.files import as_message
 from bayesmilter.mail.message import parse
-from bayesmilter.types import Client, Signature
+from bayesmilter.types import Client, Evidence
 from tests.lab.hostile import HOSTILE
 from tests.lab.mail import folder_named_by, message
 
@@ -103,7 +103,7 @@ def test_a_message_reads_alike_on_the_wire_and_in_a_mailbox():
     )
     parsed = parse(content)
     client = Client("203.0.113.9", "mail.sender.test")
-    on_wire = features.read(parsed, summarise(parsed), Signature(), client)
+    on_wire = features.read(parsed, summarise(parsed), Evidence(client, "writer@sender.test"))
     added = b"""From writer@sender.test Mon Apr  1 10:00:00 2030
 Return-Path: <writer@sender.test>
 Delivered-To: reader@example.test

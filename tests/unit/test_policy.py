@@ -10,18 +10,23 @@ from bayesmilter import policy
 from bayesmilter.config import Settings
 from bayesmilter.learning import read_stored
 from bayesmilter.mail import headers
-from bayesmilter.types import Client, Mail, Reading, Signature
+from bayesmilter.mail.edits import Edits
+from bayesmilter.types import CheckResult, Client, Decision, Evidence, Mail, Reading
 from tests.lab.mail import field, message
 
-SIGNED = Signature("pass", "sender.test", True)
+SIGNED = CheckResult("dkim", "pass", "sender.test", True)
 
 
 def decide(log_odds, recipients=("a@x",), ready=True, personal=None, signature=SIGNED, **tables):
     read = read_stored(message(), b"")
     mail = Mail(b"", "bounce@envelope.test", recipients, Client("192.0.2.1"))
-    reading = Reading(read.summary, read.features, signature)
+    evidence = Evidence(mail.client, mail.sender, recipients, (signature,))
+    reading = Reading(read.summary, read.features, evidence)
     settings = Settings.alone(**tables)
-    return policy.decide(mail, reading, [signature], log_odds, ready, personal or {}, settings)
+    opinion = Decision(
+        policy.judge(log_odds, ready, settings.classifier), "score", log_odds=log_odds
+    )
+    return policy.decide(opinion, mail, reading, personal or {}, settings)
 
 
 @given(st.floats(-500, 500) | st.floats(6.8, 7), st.sampled_from([1, 5, 1000]), st.booleans())
@@ -65,9 +70,9 @@ def test_where_recipients_differ_nobody_loses_mail(action, expected, log_odds, p
 def test_a_personal_verdict_needs_the_authors_own_signature():
     personal = {("a@x", "writer@sender.test"): "ham"}
     for signature in (
-        Signature(),
-        Signature("pass", "other.test"),
-        Signature("fail", "sender.test"),
+        CheckResult("dkim", "temperror"),
+        CheckResult("dkim", "pass", "other.test"),
+        CheckResult("dkim", "fail", "sender.test"),
     ):
         assert decide(20, personal=personal, signature=signature).verdict == "spam"
 
@@ -96,7 +101,7 @@ def test_an_envelope_sender_can_be_denied_but_not_allowed():
 def test_edits_touch_nothing_but_our_fields():
     ours = b"X-SPAM-flag :\r\n\tYES\r\n"
     rest = b"X-Spam-Flagged: kept\r\nSubject: x\r\n\r\nX-Spam-Flag: in the body\r\n"
-    edits = headers.Edits([("X-Spam-Score", "1.0")], "mx")
+    edits = Edits([("X-Spam-Score", "1.0")], "mx")
     assert (
         edits.apply(ours + b"To: a\r\n" + ours + rest) == b"X-Spam-Score: 1.0\r\nTo: a\r\n" + rest
     )

@@ -97,7 +97,7 @@ def test_xtext_is_reversible_and_cannot_end_an_attribute(value):
 def test_packets_read_alike_however_they_are_cut(packets, places):
     data = b"".join(codec.packet(bytes([command]), payload) for command, payload in packets)
     parser = codec.PacketParser()
-    wanted = [p for p in packets if p[0] != codec.MACROS or p[1][:1] in (b"M", b"E")]
+    wanted = [p for p in packets if p[0] != codec.MACROS or p[1][:1] in (b"C", b"M", b"E")]
     assert [packet for chunk in pieces(data, places) for packet in parser.feed(chunk)] == wanted
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from functools import lru_cache
 from itertools import islice, pairwise
 
+from bayesmilter.classifier.features.evidence import evidence_tokens
 from bayesmilter.classifier.features.route import route_tokens
 from bayesmilter.classifier.features.words import (
     grams,
@@ -16,7 +17,7 @@ from bayesmilter.classifier.features.words import (
 )
 from bayesmilter.mail.message import Fields, first
 from bayesmilter.mail.text import MAX_RAW_CHARACTERS, decode_field
-from bayesmilter.types import Client, Signature
+from bayesmilter.types import Evidence
 
 Family = tuple[str, Collection[str]]
 """A prefix that names the tokens' origin, and the distinct tokens."""
@@ -38,13 +39,13 @@ _SHAPELY_FIELDS = ("date", "to", "content-type")
 _FILTER_TAG = re.compile(r"(?:[*\[{]{1,5} ?spam[ ?\d.]{0,7}[*\]}]{1,5} ?){1,3}", re.IGNORECASE)
 
 
-def header_tokens(fields: Fields, signature: Signature, client: Client) -> list[Family]:
+def header_tokens(fields: Fields, evidence: Evidence) -> list[Family]:
     listed = "\n".join(["", *[name[:60] for name in islice(fields, 5 * MAX_FIELD_NAMES)], ""])
     names = _ADDED_LATER.sub("", listed).split()[:MAX_FIELD_NAMES]
     families: list[Family] = [
         ("header:", names),
         ("order:", list(map(" ".join, pairwise(["(first)", *names])))),
-        ("received:", route_tokens(fields.get("received", []), client)),
+        ("received:", route_tokens(fields.get("received", []), evidence.client)),
     ]
     for name in _WORDY_FIELDS:
         if name in fields:
@@ -58,7 +59,7 @@ def header_tokens(fields: Fields, signature: Signature, client: Client) -> list[
         local, _, domain = message_id.strip("<>").partition("@")
         shapes.append(f"message-id {shape(local)[:30]}")
         families.append(("message-id:", suffixes(domain.lower())[1:]))
-    return [*families, ("shape:", shapes), ("dkim:", _dkim_tokens(signature))]
+    return [*families, ("shape:", shapes), *evidence_tokens(evidence)]
 
 
 @lru_cache(maxsize=200)
@@ -89,12 +90,3 @@ def author_tokens(field: str, address: str) -> list[Family]:
         ("from.part:", grams(author[:60])),
         ("from.shape:", [shape(author[:60])[:30]]),
     ]
-
-
-def _dkim_tokens(signature: Signature) -> list[str]:
-    """A DNS failure is no evidence. Nor is no signature: older mail could not be checked."""
-    if signature.result in ("none", "temperror"):
-        return []
-    if signature.result != "pass":
-        return [signature.result]
-    return ["pass", "aligned" if signature.aligned else "unaligned", f"d={signature.domain}"]

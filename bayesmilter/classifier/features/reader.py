@@ -12,7 +12,7 @@ from bayesmilter.classifier.features.header import (
 )
 from bayesmilter.mail.message import Parsed, first
 from bayesmilter.mail.mime import walk
-from bayesmilter.types import Client, Features, Group, Reading, Signature, Summary
+from bayesmilter.types import Evidence, Features, Group, Reading, Summary
 
 FEATURE_VERSION = 1
 """Raise it whenever a message would give other hashes: a stored model holds nothing else."""
@@ -22,20 +22,20 @@ GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 _GROUPS = np.arange(len(Group), dtype=np.uint8)
 
 
-def read(message: Parsed, summary: Summary, signature: Signature, client: Client) -> Reading:
-    """`client` stands in for the Received line that Postfix has not added yet."""
+def read(message: Parsed, summary: Summary, evidence: Evidence) -> Reading:
+    """The evidence's client stands in for the Received line that Postfix has not added yet."""
     parts = walk(message.content, message.fields, message.body)
     words, structure, digest = body_tokens(parts)
     groups: list[list[Family]] = [
         [("", words)],
-        header_tokens(message.fields, signature, client),
+        header_tokens(message.fields, evidence),
         subject_tokens(summary.subject),
         author_tokens(first(message.fields, "from"), summary.author),
         structure,
         [("digest:", digest)],
     ]
     gtube = any(GTUBE in part.text for part in parts)
-    return Reading(summary, _features(groups), signature, gtube)
+    return Reading(summary, _features(groups), evidence, gtube)
 
 
 def _features(groups: list[list[Family]]) -> Features:

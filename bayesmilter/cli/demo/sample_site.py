@@ -47,7 +47,9 @@ def invent_history(database: Database, settings: Settings) -> None:
     for moment, found in assess_stored(database, settings, mail):
         author, recipient = found.reading.summary.author, chance.choice(USERS)
         envelope = Mail(b"", author, (recipient,), Client("192.0.2.1"))
-        screened = Screened(envelope, found.decision, id_at(moment) + secrets.token_hex(10), found)
+        screened = Screened(
+            envelope, found.decision, id_at(moment) + secrets.token_hex(10), found.reading.summary
+        )
         scans.append(screened.record("", found.decision.action, settings.users))
     with database.write() as tx:
         history.add(tx, scans)

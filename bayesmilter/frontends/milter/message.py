@@ -1,40 +1,40 @@
 """One message as Postfix shows it to a milter, and the answer that carries out a decision."""
 
 import logging
+from collections.abc import Callable
 
 from bayesmilter.frontends.budget import Buffer
 from bayesmilter.frontends.front_end import FrontEnd
 from bayesmilter.frontends.milter import codec
-from bayesmilter.mail.headers import EDITED_NAMES, Edits
+from bayesmilter.mail.edits import WATCHED_NAMES, Edits
 from bayesmilter.mail.raw import to_text, with_crlf
-from bayesmilter.screening import Screened
+from bayesmilter.screening import Outcome, Receipt
 from bayesmilter.smtp import replies
+from bayesmilter.smtp.codec import Reply, declared_size
 from bayesmilter.types import Client, Mail
 
-MAX_REMOVALS = 1000
+MAX_WATCHED = 1000
 """Postfix searches the whole header again for each field that it removes."""
 
-_TRY_LATER = codec.refuse(str(replies.TRY_LATER))
-_NO_ROOM = codec.refuse(str(replies.NO_ROOM))
-_SPAM = codec.refuse(str(replies.SPAM))
+_GONE = Reply(b"451 Postfix stopped waiting")
 
 log = logging.getLogger(__name__)
 
 
 class Message:
-    def __init__(self, front_end: FrontEnd, flags: int, sender: bytes, client: Client) -> None:
-        settings = front_end.screener.settings
+    def __init__(self, front_end: FrontEnd, flags: int, mail: list[bytes], client: Client) -> None:
+        """`mail` is the MAIL command's address and parameters."""
+        size = declared_size(map(to_text, mail[1:]))
         self._front_end = front_end
         self._flags = flags
-        self._sender = sender
+        self._sender = mail[0]
         self._client = client
         self._recipients: dict[bytes, None] = {}
-        self._buffer = Buffer(front_end.budget, settings.limits.message_bytes)
+        self._buffer = Buffer(front_end.budget, client.address, size)
         self._colon = b":" if flags & codec.LEADING_SPACE else b": "
         self._in_body = False
         self._carried = b""
-        self._counts: dict[bytes, int] = {}
-        self._removals: list[bytes] = []
+        self._watched: list[tuple[bytes, bytes]] = []
 
     def add_recipient(self, as_sent: bytes) -> None:
         if len(self._recipients) >= 100_000:
@@ -48,17 +48,9 @@ class Message:
         names, values = pieces[::2], pieces[1::2]
         fields = b"\n".join(map(self._colon.join, zip(names, values, strict=True))) + b"\n"
         self._buffer.add(with_crlf(fields))
-        if not EDITED_NAMES.isdisjoint(map(bytes.lower, names)):
-            self._note_removals(names, values)
-
-    def _note_removals(self, names: list[bytes], values: list[bytes]) -> None:
-        settings = self._front_end.screener.settings
-        edits = Edits([], settings.hostname, settings.policy.shadow)
         for name, value in zip(map(bytes.lower, names), values, strict=True):
-            if name in EDITED_NAMES and len(self._removals) <= MAX_REMOVALS:
-                self._counts[name] = self._counts.get(name, 0) + 1
-                if edits.removes(name, value):
-                    self._removals.append(codec.delete_header(name, self._counts[name]))
+            if name in WATCHED_NAMES and len(self._watched) <= MAX_WATCHED:
+                self._watched.append((name, value))
 
     def add_body(self, chunk: bytes) -> None:
         if not self._in_body:
@@ -72,34 +64,49 @@ class Message:
     def close(self) -> None:
         self._buffer.close()
 
-    async def screen(self) -> tuple[Screened | None, bytes]:
-        """What was decided, and the packets that tell Postfix."""
-        screener = self._front_end.screener
-        if self._buffer.no_room or len(self._removals) > MAX_REMOVALS:
+    async def screen(self, queue_id: str, answer: Callable[[bytes], bool]) -> None:
+        """`answer` sends packets to Postfix, and returns False if it has stopped waiting."""
+        if self._buffer.no_room or len(self._watched) > MAX_WATCHED:
             self._front_end.metrics.count("limit_refusals")
             log.warning("mail deferred: past limits.buffered_bytes, or too many forged headers")
-            return None, _NO_ROOM
-        recipients = tuple(dict.fromkeys(map(_address, self._recipients)))
-        mail = Mail(self._buffer.content(), _address(self._sender), recipients, self._client)
-        screened = (
-            screener.too_large(mail) if self._buffer.too_large else await screener.screen(mail)
-        )
-        return screened, self._answer(screened)
+            answer(codec.refuse(str(replies.NO_ROOM)))
+            return
 
-    def _answer(self, screened: Screened) -> bytes:
-        decision = screened.decision
-        if decision.action in ("reject", "defer"):
-            return _SPAM if decision.action == "reject" else _TRY_LATER
-        if decision.held and not screened.remaining:
+        async def carry_out(outcome: Outcome) -> Receipt:
+            heard = answer(self._packets(outcome))
+            return Receipt((outcome.refusal or replies.OK) if heard else _GONE, queue_id)
+
+        mail = Mail(
+            content=self._buffer.content(),
+            sender=_address(self._sender),
+            recipients=tuple(dict.fromkeys(map(_address, self._recipients))),
+            client=self._client,
+            after_milters=True,
+            truncated=self._buffer.too_large,
+        )
+        await self._front_end.screener.screen(mail, carry_out)
+
+    def _packets(self, outcome: Outcome) -> bytes:
+        if outcome.refusal:
+            return codec.refuse(str(outcome.refusal))
+        held = set(outcome.decision.held)
+        if held and not outcome.recipients:
             return codec.DISCARD
-        packets = []
-        if held := set(decision.held):
-            packets += [codec.delete_recipient(r) for r in self._recipients if _address(r) in held]
+        packets = [codec.delete_recipient(r) for r in self._recipients if _address(r) in held]
         # From the last up, so that each number still means the same field.
-        packets += reversed(self._removals)
-        for name, value in reversed(self._front_end.screener.edits(screened).add):
+        packets += reversed(self._removals(outcome.edits))
+        for name, value in reversed(outcome.edits.add):
             packets.append(codec.insert_header(name, value, self._flags))
         return b"".join(packets) + codec.CONTINUE
+
+    def _removals(self, edits: Edits) -> list[bytes]:
+        counts: dict[bytes, int] = {}
+        packets = []
+        for (name, _), removed in zip(self._watched, edits.removals(self._watched), strict=True):
+            counts[name] = counts.get(name, 0) + 1
+            if removed:
+                packets.append(codec.delete_header(name, counts[name]))
+        return packets
 
 
 def _address(as_sent: bytes) -> str:

@@ -17,6 +17,8 @@ IDLE_SECONDS = 7200
 """Postfix says nothing while a slow client sends its message."""
 LARGE_READ_BYTES = 128 * 1024
 """After so much, other connections get their turn. uvloop would read up to 8 MB in one go."""
+RELEASE_PORT = b"bayesmilter-release"
+"""The milter_macro_daemon_name of the port for released mail, which must not be held again."""
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +38,7 @@ class MilterSession(asyncio.Protocol):
         self._queue_id = b""
         self._message: Message | None = None
         self._screening: asyncio.Task[None] | None = None
-        self._stopping = self._clogged = False
+        self._stopping = self._clogged = self._releasing = False
 
     def connection_made(self, transport: Any) -> None:
         self._transport = transport
@@ -102,9 +104,12 @@ class MilterSession(asyncio.Protocol):
         if connection.family != socket.AF_UNIX and hasattr(socket, "TCP_QUICKACK"):
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
-    def _answer(self, packets: bytes) -> None:
+    def _answer(self, packets: bytes) -> bool:
+        if self._transport.is_closing():
+            return False
         self._answered = True
         self._transport.write(packets)
+        return True
 
     def _handle_waiting(self) -> None:
         packets = self._packets
@@ -132,9 +137,15 @@ class MilterSession(asyncio.Protocol):
                 self._current().add_body(payload)
             case codec.END:
                 self._current().add_body(payload)
-                self._screening = self._loop.create_task(self._screen(self._current()))
+                if self._releasing:
+                    self._answer(codec.CONTINUE)
+                    self._end_message()
+                else:
+                    self._screening = self._loop.create_task(self._screen(self._current()))
             case codec.MACROS:
                 values = codec.macros(payload)
+                if b"daemon_name" in values:
+                    self._releasing = values[b"daemon_name"] == RELEASE_PORT
                 self._queue_id = values.get(b"i") or self._queue_id
                 self._login = values.get(b"auth_authen", b"")
             case codec.CONNECT:
@@ -145,7 +156,7 @@ class MilterSession(asyncio.Protocol):
                 if self._message:
                     self._message.close()
                 client = Client(self._client.address, self._client.helo, bool(self._login))
-                self._message = Message(self._front_end, flags, codec.strings(payload)[0], client)
+                self._message = Message(self._front_end, flags, codec.strings(payload), client)
                 self._login = b""
             case codec.RECIPIENT:
                 self._current().add_recipient(codec.strings(payload)[0])
@@ -167,17 +178,8 @@ class MilterSession(asyncio.Protocol):
         return self._message
 
     async def _screen(self, message: Message) -> None:
-        screener = self._front_end.screener
         try:
-            screened, answer = await message.screen()
-            gone = self._transport.is_closing()
-            if not gone:
-                self._transport.write(answer)
-            if screened:
-                if gone:
-                    await screener.unhold(screened)
-                refusal = "451 Postfix stopped waiting" if gone else ""
-                screener.finish(screened, to_text(self._queue_id), refusal)
+            await message.screen(to_text(self._queue_id), self._answer)
         except Exception:
             log.exception("milter session failed")
             self._transport.abort()

@@ -1,7 +1,6 @@
 """One client's connection: admission, time-outs, TLS and shutdown, on top of aiosmtpd."""
 
 import asyncio
-import ipaddress
 import logging
 from collections import defaultdict
 from collections.abc import Awaitable
@@ -11,7 +10,7 @@ from aiosmtpd import smtp
 
 from bayesmilter.config.values import within
 from bayesmilter.errors import RelayError
-from bayesmilter.frontends.budget import Buffer
+from bayesmilter.frontends.budget import Buffer, network_of
 from bayesmilter.frontends.proxy.delivery import upstream_failed
 from bayesmilter.frontends.proxy.relay import Envelope, Relay
 from bayesmilter.frontends.proxy.shared import Shared
@@ -30,9 +29,6 @@ _SIZE_LIMITS: dict[str, int] = defaultdict(lambda: MAX_COMMAND_BYTES)
 T = TypeVar("T")
 
 log = logging.getLogger(__name__)
-
-# aiosmtpd masks passwords in every command, twice, for a log that is switched off.
-smtp.sanitized_log = lambda *_, **__: None
 
 
 class _NoHooks:
@@ -76,7 +72,7 @@ class Connection(smtp.SMTP):
             transport.abort()
             return
         self.peer = Peer(_plain(ends[0][0]), ends[0][1], _plain(ends[1][0]), ends[1][1])
-        client = _network_of(self.peer.address) if settings.mode == "front" else ""
+        client = network_of(self.peer.address) if settings.mode == "front" else ""
         if settings.mode == "filter" and not within(self.peer.address, settings.clients):
             log.warning("refused %s, which is not in proxy.clients", self.peer.address)
             refusal = replies.NOT_A_CLIENT
@@ -216,8 +212,3 @@ def _plain(address: str) -> str:
     """Without a zone, and as IPv4 if it is only written as IPv6."""
     address = address.partition("%")[0]
     return address.removeprefix("::ffff:") if "." in address else address
-
-
-def _network_of(address: str) -> str:
-    """One IPv6 client has a whole /64 to connect from."""
-    return ipaddress.IPv6Address(address).exploded[:19] if ":" in address else address

@@ -7,10 +7,10 @@ from bayesmilter import smtp
 from bayesmilter.errors import RelayError
 from bayesmilter.frontends.proxy.relay import Envelope, Relay
 from bayesmilter.frontends.proxy.shared import Shared
-from bayesmilter.screening import Screened
-from bayesmilter.smtp import Peer, replies
-from bayesmilter.smtp.codec import Reply, from_xtext
-from bayesmilter.types import Client, Mail
+from bayesmilter.screening import Outcome, Receipt
+from bayesmilter.smtp import replies
+from bayesmilter.smtp.codec import Reply
+from bayesmilter.types import Mail
 
 UNAVAILABLE = "[UNAVAILABLE]"
 
@@ -22,26 +22,20 @@ _AUTHENTICATED = re.compile(
 log = logging.getLogger(__name__)
 
 
-async def deliver(
-    shared: Shared, relay: Relay, peer: Peer, envelope: Envelope, content: bytes
-) -> Reply:
-    screener = shared.front_end.screener
-    screened = await screener.screen(_mail(shared, peer, envelope, content))
-    refusal = queue_id = ""
-    if screened.decision.action == "reject":
-        reply = replies.SPAM
-    elif screened.decision.action == "defer":
-        reply = replies.TRY_LATER
-    elif not screened.remaining:
-        reply = Reply(f"250 2.0.0 Ok: queued as {screened.scan_id}".encode())
-    else:
-        reply = await _relay(shared, relay, envelope, screened)
-        queue_id = smtp.queue_id(reply)
-        if not reply.ok:
-            refusal = str(reply)
-            await screener.unhold(screened)
-    screener.finish(screened, queue_id, refusal)
-    return reply
+async def deliver(shared: Shared, relay: Relay, envelope: Envelope, content: bytes) -> Reply:
+    async def carry_out(outcome: Outcome) -> Receipt:
+        if outcome.refusal:
+            return Receipt(outcome.refusal)
+        if not outcome.recipients:
+            return Receipt(Reply(f"250 2.0.0 Ok: queued as {outcome.scan_id}".encode()))
+        try:
+            reply = await relay.data(envelope, outcome.recipients, outcome.edits.apply(content))
+        except RelayError as error:
+            reply = upstream_failed(shared, error)
+        return Receipt(reply, smtp.queue_id(reply))
+
+    mail = _mail(shared, envelope, content)
+    return await shared.front_end.screener.screen(mail, carry_out)
 
 
 def upstream_failed(shared: Shared, error: RelayError) -> Reply:
@@ -50,22 +44,13 @@ def upstream_failed(shared: Shared, error: RelayError) -> Reply:
     return replies.TRY_LATER
 
 
-async def _relay(shared: Shared, relay: Relay, envelope: Envelope, screened: Screened) -> Reply:
-    content = shared.front_end.screener.edits(screened).apply(screened.mail.content)
-    try:
-        return await relay.data(envelope, screened.remaining, content)
-    except RelayError as error:
-        return upstream_failed(shared, error)
-
-
-def _mail(shared: Shared, peer: Peer, envelope: Envelope, content: bytes) -> Mail:
+def _mail(shared: Shared, envelope: Envelope, content: bytes) -> Mail:
     recipients = tuple(dict.fromkeys([recipient for recipient, _ in envelope.recipients]))
     if shared.settings.mode == "front":
-        client = Client(peer.address, peer.greeting.partition(" ")[2])
-        return Mail(content, envelope.sender, recipients, client)
-    known = {name: from_xtext(v) for name, v in envelope.forwarded.items() if v != UNAVAILABLE}
-    address = known.get("ADDR", "").lower().removeprefix("ipv6:")
-    client = Client(address, known.get("HELO", ""), bool(_AUTHENTICATED.match(content)))
+        return Mail(content, envelope.sender, recipients, envelope.client)
+    client = envelope.client._replace(authenticated=bool(_AUTHENTICATED.match(content)))
     # Only smtpd_proxy_filter says that the message has no queue id yet. In doubt, it has one.
-    queued = envelope.forwarded.get("IDENT") != UNAVAILABLE or not address
-    return Mail(content, envelope.sender, recipients, client, queued, traced=True)
+    queued = envelope.forwarded.get("IDENT") != UNAVAILABLE or not client.address
+    return Mail(
+        content, envelope.sender, recipients, client, queued, traced=True, after_milters=True
+    )

@@ -8,6 +8,7 @@ from bayesmilter.errors import RelayError
 from bayesmilter.frontends.proxy.shared import Shared
 from bayesmilter.smtp import Peer, Upstream, greet, introduce
 from bayesmilter.smtp.codec import Reply
+from bayesmilter.types import Client
 
 OFFERS_SECONDS = 60
 ASKING_SECONDS = 5
@@ -20,6 +21,7 @@ class Envelope:
 
     sender: str
     mail: str
+    client: Client
     forwarded: dict[str, str]
     """XFORWARD's attributes, still in xtext."""
     recipients: list[tuple[str, str]] = field(default_factory=list)

@@ -4,20 +4,20 @@ import asyncio
 import logging
 import re
 
-from bayesmilter.frontends.budget import Buffer
+from bayesmilter.frontends.budget import Buffer, network_of
 from bayesmilter.frontends.proxy.connection import Connection
-from bayesmilter.frontends.proxy.delivery import deliver
+from bayesmilter.frontends.proxy.delivery import UNAVAILABLE, deliver
 from bayesmilter.frontends.proxy.relay import Envelope
 from bayesmilter.frontends.proxy.shared import Shared
 from bayesmilter.smtp import replies
-from bayesmilter.smtp.codec import Reply, parse_path
+from bayesmilter.smtp.codec import Reply, declared_size, from_xtext, parse_path
+from bayesmilter.types import Client
 
 FORWARDED = ("NAME", "ADDR", "PORT", "PROTO", "HELO", "IDENT", "SOURCE")
 
 _COMMANDS = ("HELO", "EHLO", "STARTTLS", "XFORWARD", "MAIL", "RCPT", "DATA", "RSET", "NOOP")
 _METHODS = {verb: f"smtp_{verb}" for verb in (*_COMMANDS, "VRFY", "AUTH", "QUIT")}
 _NOT_IN_NAMES = re.compile(r"[^!-~]")
-_SIZE = re.compile(r"SIZE=(\d{1,20})", re.IGNORECASE | re.ASCII)
 _ATTRIBUTE = re.compile(r"([A-Za-z]+)=([!-~]{0,255})")
 
 log = logging.getLogger(__name__)
@@ -107,7 +107,7 @@ class ProxySession(Connection):
         if arg:
             return await self.say(replies.syntax("DATA"))
         await self.push(b"354 End data with <CR><LF>.<CR><LF>")
-        buffer = Buffer(self.shared.front_end.budget, self.limits.message_bytes)
+        buffer = Buffer(self.shared.front_end.budget, self.transaction.client.address)
         try:
             await self.receive(buffer)
             if buffer.too_large:
@@ -115,9 +115,7 @@ class ProxySession(Connection):
             elif buffer.no_room:
                 reply = self._refuse(replies.NO_ROOM)
             else:
-                work = deliver(
-                    self.shared, self.relay, self.peer, self.transaction, buffer.content()
-                )
+                work = deliver(self.shared, self.relay, self.transaction, buffer.content())
                 reply = await self.to_the_end(work)
         finally:
             buffer.close()
@@ -160,16 +158,24 @@ class ProxySession(Connection):
             return replies.out_of_order("Nested MAIL command")
         if not path:
             return replies.syntax("MAIL FROM:<address>")
-        sizes = [int(size[1]) for size in map(_SIZE.fullmatch, path[1]) if size]
-        if max(sizes, default=0) > self.limits.message_bytes:
+        size, client = declared_size(path[1]), self._client()
+        if size > self.limits.message_bytes:
             return self._too_large()
-        envelope = Envelope(path[0], f"MAIL {arg}", self._forwarded)
+        if not self.shared.front_end.budget.has_room(network_of(client.address), size):
+            return self._refuse(replies.NO_ROOM)
+        envelope = Envelope(path[0], f"MAIL {arg}", client, self._forwarded)
         reply = await self.patiently(self.relay.mail(envelope))
         if not self._offered - {"ENHANCEDSTATUSCODES"} <= (self.shared.offers or {}).keys():
             # We offered what Postfix lacks. A new session will be offered the right things.
             return replies.TRY_LATER
         self.transaction = envelope if reply.ok else None
         return reply
+
+    def _client(self) -> Client:
+        if not self._filter:
+            return Client(self.peer.address, self.peer.greeting.partition(" ")[2])
+        known = {name: from_xtext(v) for name, v in self._forwarded.items() if v != UNAVAILABLE}
+        return Client(known.get("ADDR", "").lower().removeprefix("ipv6:"), known.get("HELO", ""))
 
     def _too_large(self) -> Reply:
         # Behind the queue a 5xx would bounce mail that Postfix has accepted.
