@@ -1,0 +1,31 @@
+"""Which names belong to one owner, by the Public Suffix List."""
+
+from collections.abc import Callable
+from functools import cache, lru_cache
+
+
+@lru_cache(maxsize=4096)
+def registered_domain(name: str) -> str:
+    """The part of a host name that its owner registered: `example.co.uk` of `a.example.co.uk`.
+
+    A top-level domain that the list lacks, such as `.test`, counts as a suffix. A suffix and an
+    IP address have no such part, and are returned whole. The result is in lower case.
+    """
+    name = name.lower().strip(".")
+    if is_address(name):
+        return name
+    return _lookup()(name) or name
+
+
+def is_address(host: str) -> bool:
+    """Whether a host is given by number. No top-level domain is numeric."""
+    return ":" in host or host.strip("[]").rpartition(".")[2].isdigit()
+
+
+@cache
+def _lookup() -> Callable[[str], str | None]:
+    # Reading the list would slow the start of every command.
+    from publicsuffixlist import PublicSuffixList
+
+    lookup: Callable[[str], str | None] = PublicSuffixList().privatesuffix
+    return lookup
