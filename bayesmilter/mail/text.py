@@ -19,7 +19,8 @@ _MAIL_CODECS = {
     "utf-32": "utf-32",
     "iso-2022-kr": "iso2022_kr",
     "iso-2022-jp": "iso2022_jp_ext",
-    "iso-2022-jp-2": "iso2022_jp_2",
+    # Python's own codec for this one raises on some escapes, whatever the error handler.
+    "iso-2022-jp-2": "iso2022_jp_ext",
     "hz-gb-2312": "hz",
     "cp932": "cp932",
     "cp936": "gb18030",
