@@ -25,7 +25,9 @@ _PUNCTUATION = re.compile(r"([^\w\s][^\w\s]{0,2})[^\w\s]*+")
 _SIGN = r"[\0-\x08\x0e-\x1b!-/:-@\[-^`{-\x7f]"
 _ASCII_PUNCTUATION = re.compile(f"({_SIGN}{_SIGN}{{0,2}}){_SIGN}*+")
 _INVISIBLE = re.compile("[\u00ad\u034f\u200b-\u200f\u202a-\u202e\u2060-\u2064\ufeff]")
-_SYMBOL_RUN = re.compile(r"([^\w\s][^\w\s]{11})[^\w\s]++")
+# The two half-width sound marks count as letters, but normalise to combining marks.
+_SYMBOL = r"(?:[^\w\s]|[\uff9e\uff9f])"
+_SYMBOL_RUN = re.compile(rf"({_SYMBOL}{{12}}){_SYMBOL}+")
 _SHAPES = bytes.maketrans(
     (ascii_uppercase + ascii_lowercase + digits).encode(), b"A" * 26 + b"a" * 26 + b"9" * 10
 )
