@@ -15,10 +15,12 @@ Label = Literal["ham", "spam"]
 Verdict = Literal["ham", "unsure", "spam", "untrained", "unscanned"]
 Rule = Literal["weighted", "naive", "top-words", "tree", "gaussian"]
 Action = Literal["deliver", "tag", "divert", "reject", "defer"]
-Source = Literal["train", "console", "imap", "push", "release", "trap", "answered", "self"]
+Source = Literal[
+    "train", "console", "imap", "push", "release", "forward", "trap", "answered", "self"
+]
 
 ADMIN_SOURCES: tuple[Source, ...] = ("train", "console")
-USER_SOURCES: tuple[Source, ...] = ("imap", "push", "release")
+USER_SOURCES: tuple[Source, ...] = ("imap", "push", "release", "forward")
 AUTOMATIC_SOURCES: tuple[Source, ...] = ("trap", "answered", "self")
 """The most trusted first."""
 
@@ -152,6 +154,8 @@ class Decision(NamedTuple):
     points: float = 0.0
     log_odds: float = 0.0
     held: tuple[str, ...] = ()
+    note: str = ""
+    """A sentence for the admin: which entry matched, or why one did not."""
 
 
 class Report(NamedTuple):

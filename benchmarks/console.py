@@ -9,6 +9,7 @@ from statistics import median
 import httpx
 
 from bayesmilter.screening import Screened, assess_stored
+from bayesmilter.screening.recorder import scan_record
 from bayesmilter.store import held, history
 from bayesmilter.store.backup import restore
 from bayesmilter.store.columns import id_at
@@ -48,7 +49,7 @@ def fill(site):
                 )
                 held.add(tx, scan_id, b"x" * 500, summary.author, {user: user}, summary, decision)
                 screened = Screened(Mail(b"", summary.author, (user,)), decision, scan_id, summary)
-                scans.append(screened.record("", "divert", site.settings.users))
+                scans.append(scan_record(screened, "", "divert", site.settings.users))
             history.add(tx, scans)
 
 

@@ -7,9 +7,11 @@ from unittest import mock
 
 import numpy as np
 
+from bayesmilter.admin.upkeep import expire
 from bayesmilter.evaluation.figures import ranking_error
-from bayesmilter.learning import learn, upkeep
+from bayesmilter.learning import learn
 from bayesmilter.screening import Screened, assess_stored
+from bayesmilter.screening.recorder import scan_record
 from bayesmilter.store import history, ledger, tokens
 from bayesmilter.types import Mail, Report
 from benchmarks.measuring import table
@@ -54,9 +56,11 @@ def rounds(site):
             )
             scans = [Screened(Mail(b""), f.decision, summary=f.reading.summary) for _, f in found]
             with site.database.write() as tx:
-                history.add(tx, [scan.record("", "deliver", site.settings.users) for scan in scans])
+                history.add(
+                    tx, [scan_record(scan, "", "deliver", site.settings.users) for scan in scans]
+                )
             before = accuracy(site, tests)
-            upkeep.tidy(site.database, site.settings)
+            expire(site.admin, confirm=lambda _: None)
         with site.database.read() as tx:
             sizes = (
                 tokens.count(tx),

@@ -4,9 +4,10 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 
+from bayesmilter.admin.site import Site
 from bayesmilter.config import Settings
 from bayesmilter.mail.printable import duration
-from bayesmilter.store import Transaction, accounts, held, history, model, reports
+from bayesmilter.store import Transaction, accounts, held, history, model, reports, tokens
 from bayesmilter.store.reports import Selection
 from bayesmilter.types import DAY, USER_SOURCES
 
@@ -42,17 +43,27 @@ class Status:
     warnings: list[str]
 
 
+def current(site: Site) -> Status:
+    with site.database.read() as tx:
+        return gather(tx, site.settings)
+
+
+def token_count(site: Site) -> int:
+    with site.database.read() as tx:
+        return tokens.count(tx)
+
+
 def gather(tx: Transaction, settings: Settings) -> Status:
     now, state = time.time(), model.read(tx, settings.classifier)
     since, taught = now - RECENT_DAYS * DAY, state.model.taught
     verdicts: Counter[str] = Counter()
-    for _, verdict, _, messages in history.tallied(tx, since):
-        verdicts[verdict] += messages
+    for hourly in history.tallied(tx, since):
+        verdicts[hourly.verdict] += hourly.messages
     reported = {"ham": 0, "spam": 0}
     for tally in reports.tally(tx, Selection(sources=USER_SOURCES, since=since)):
         reported[tally.label] += tally.reports
     watched = _accounts(tx, settings, now)
-    held_reports = reports.count(tx, Selection(held=True))
+    held_reports = reports.count(tx, Selection(waiting=True))
 
     stalls = []
     if settings.imap and not watched:
@@ -65,10 +76,8 @@ def gather(tx: Transaction, settings: Settings) -> Status:
         )
     warnings = [f"Learning has stalled: {cause}." for cause in stalls]
     if not state.model.ready:
-        least = settings.classifier.min_messages
-        missing = " and ".join(
-            f"{least - n} more {label}" for label, n in taught.items() if n < least
-        )
+        lacking = settings.classifier.missing(taught)
+        missing = " and ".join(f"{count} more {label}" for label, count in lacking.items())
         warnings.insert(0, f"Nothing is junked until {missing} have been taught.")
     if held_reports:
         warnings.append(f"{held_reports} reports wait for the admin's approval.")

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from bayesmilter.cli import database, evaluate, feedback, inspect, junk, service, train
+from bayesmilter.cli import database, evaluate, feedback, inspect, junk, service, train, undo
 from bayesmilter.cli.context import group
 from bayesmilter.cli.output import fail
 from bayesmilter.errors import BayesmilterError
@@ -15,8 +15,8 @@ from bayesmilter.errors import BayesmilterError
 app = group("A Bayesian spam filter for Postfix.")
 for command in (
     *service.COMMANDS,
-    *(train.train, inspect.classify, inspect.explain, inspect.status),
-    *(train.undo, evaluate.evaluate, database.erase),
+    *inspect.COMMANDS,
+    *(train.train, undo.undo, evaluate.evaluate, database.erase),
 ):
     app.command()(command)
 app.add_typer(feedback.app, name="feedback")

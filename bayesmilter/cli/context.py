@@ -1,15 +1,20 @@
 """What commands share: options, the settings and the database."""
 
 import os
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bayesmilter.errors import BayesmilterError
+from bayesmilter.mail.printable import printable
+
 if TYPE_CHECKING:
+    from bayesmilter.admin.site import Confirm, Site
     from bayesmilter.config import Settings
-    from bayesmilter.store import Database
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Ask for no confirmation.")]
 
 
 def group(description: str) -> typer.Typer:
@@ -28,7 +33,8 @@ def settings_of(context: typer.Context) -> "Settings":
     return load(context.obj)
 
 
-def open_site(context: typer.Context, prepare: bool = True) -> tuple["Database", "Settings"]:
+def open_site(context: typer.Context, prepare: bool = True) -> "Site":
+    from bayesmilter.admin.site import Site
     from bayesmilter.store import Database, migrate
 
     settings = settings_of(context)
@@ -36,9 +42,18 @@ def open_site(context: typer.Context, prepare: bool = True) -> tuple["Database",
     context.call_on_close(database.close)
     if prepare:
         migrate.prepare(database)
-    return database, settings
+    login = os.environ.get("SUDO_USER") or os.environ.get("USER") or os.getuid()
+    return Site(database, settings, f"command line ({login})")
 
 
-def actor() -> str:
-    """For the log of who did what."""
-    return f"command line ({os.environ.get('SUDO_USER') or os.environ.get('USER') or os.getuid()})"
+def confirmation(yes: bool) -> "Confirm":
+    """Asks on a terminal. A script has to say --yes."""
+
+    def confirm(consequence: str) -> None:
+        if yes:
+            return
+        if not sys.stdin.isatty():
+            raise BayesmilterError(f"{consequence}. Add --yes to go on.")
+        typer.confirm(f"bayesmilter: {printable(consequence)}. Go on?", abort=True, err=True)
+
+    return confirm

@@ -5,21 +5,21 @@ from typing import Annotated
 
 import typer
 
-from bayesmilter.cli.context import Json, group, open_site
+from bayesmilter.cli.context import Json, Yes, confirmation, group, open_site
 from bayesmilter.cli.output import say, say_json
 from bayesmilter.errors import BayesmilterError
-from bayesmilter.mail.printable import plural
 
 app = group("Look after the database.")
 
 
 @app.command()
 def upgrade(context: typer.Context) -> None:
-    """Create the tables, or bring them up to date."""
+    """Create the tables, or bring them and the model up to date."""
     from bayesmilter.learning.upgrade import upgrade
     from bayesmilter.store import schema
 
-    before = upgrade(*open_site(context, prepare=False))
+    site = open_site(context, prepare=False)
+    before = upgrade(site.database, site.settings)
     say(f"The schema is {'already' if before == schema.REVISION else 'now'} {schema.REVISION}.")
 
 
@@ -28,7 +28,8 @@ def verify(context: typer.Context, as_json: Json = False) -> None:
     """Recount the model from the ledger."""
     from bayesmilter.learning import upkeep
 
-    faults = upkeep.verify(*open_site(context))
+    site = open_site(context)
+    faults = upkeep.verify(site.database, site.settings)
     if as_json:
         say_json({"ok": not faults, "faults": faults})
     elif not faults:
@@ -40,11 +41,9 @@ def verify(context: typer.Context, as_json: Json = False) -> None:
 @app.command()
 def rebuild(context: typer.Context) -> None:
     """Learn the ledger again, under the configured rule."""
-    from bayesmilter.learning import upkeep
+    from bayesmilter.admin import upkeep
 
-    database, settings = open_site(context)
-    count = upkeep.rebuild(database, settings)
-    say(f"Rebuilt the {settings.classifier.rule} model from {plural(count, 'message')}.")
+    say(upkeep.rebuild(open_site(context)))
 
 
 @app.command()
@@ -52,45 +51,46 @@ def backup(
     context: typer.Context, file: Annotated[Path, typer.Argument(help="A new file.")]
 ) -> None:
     """Copy everything into one file. The server may be running."""
+    from bayesmilter.store import migrate
     from bayesmilter.store.backup import back_up
 
-    back_up(open_site(context)[0], file)
+    database = open_site(context, prepare=False).database
+    migrate.prepare(database, older_will_do=True)
+    back_up(database, file)
     say(f"Wrote {file}.")
 
 
 @app.command()
-def restore(context: typer.Context, file: Path) -> None:
+def restore(context: typer.Context, file: Path, yes: Yes = False) -> None:
     """Load a backup into an empty database of any kind."""
-    from bayesmilter.store import backup
+    from bayesmilter.admin import upkeep
+    from bayesmilter.learning.upgrade import upgrade
 
-    database, _ = open_site(context)
-    backup.restore(database, file)
-    say(f"Restored {file} into {database.name}.")
+    site = open_site(context)
+    upkeep.restore(site, file, confirmation(yes))
+    upgrade(site.database, site.settings)
+    say(f"Restored {file} into {site.database.name}.")
 
 
 @app.command()
-def prune(context: typer.Context, as_json: Json = False) -> None:
+def prune(context: typer.Context, yes: Yes = False, as_json: Json = False) -> None:
     """Remove what has expired. The server does this every hour."""
-    from bayesmilter.learning import upkeep
+    from bayesmilter.admin import upkeep
 
-    _report("Removed", upkeep.tidy(*open_site(context)), as_json)
+    _report("Removed", upkeep.expire(open_site(context), confirmation(yes)), as_json)
 
 
-def erase(context: typer.Context, user: str, as_json: Json = False) -> None:
+def erase(context: typer.Context, user: str, yes: Yes = False, as_json: Json = False) -> None:
     """Erase what is stored about a user, their lessons included."""
-    from bayesmilter.learning import upkeep
+    from bayesmilter.admin import upkeep
 
-    if not user.strip():
-        raise BayesmilterError("name the user")
-    database, settings = open_site(context)
-    _report(
-        "Erased", upkeep.erase(database, settings, settings.users.canonical(user.strip())), as_json
-    )
+    _report("Erased", upkeep.erase(open_site(context), user, confirmation(yes)), as_json)
 
 
 def _report(verb: str, rows: dict[str, int], as_json: bool) -> None:
+    from bayesmilter.admin.upkeep import counted
+
     if as_json:
         say_json(rows)
     else:
-        counts = ", ".join(f"{name} {count}" for name, count in rows.items() if count)
-        say(f"{verb} rows: {counts}." if counts else f"{verb} nothing.")
+        say(f"{verb} rows: {counted(rows)}." if any(rows.values()) else f"{verb} nothing.")

@@ -4,14 +4,14 @@ from typing import Annotated
 
 import typer
 
-from bayesmilter.cli.context import Json, actor, group, open_site
+from bayesmilter.cli.context import Json, Yes, confirmation, group, open_site
 from bayesmilter.cli.output import fail_with, say, say_json, table
 from bayesmilter.errors import BayesmilterError
 from bayesmilter.mail.printable import ago, plural
 
 app = group("Learn from users' mailboxes.")
 
-User = Annotated[str, typer.Argument(help="Whose held reports.")]
+User = Annotated[str, typer.Argument(help="Whose waiting reports.")]
 
 
 @app.command()
@@ -21,7 +21,8 @@ def sync(context: typer.Context, as_json: Json = False) -> None:
     from bayesmilter.imap.watcher import describe, sync_all
     from bayesmilter.learning.automatic import learn_due
 
-    database, settings = open_site(context)
+    site = open_site(context)
+    database, settings = site.database, site.settings
     if not (settings.imap or settings.learning.spool):
         raise BayesmilterError("nothing to read: add an [[imap]] table or learning.spool")
     passes = list(sync_all(database, settings))
@@ -44,21 +45,26 @@ def sync(context: typer.Context, as_json: Json = False) -> None:
     fail_with(list(errors.values()))
 
 
-@app.command()
-def held(context: typer.Context, as_json: Json = False) -> None:
+@app.command("held")
+def list_waiting(context: typer.Context, as_json: Json = False) -> None:
     """List the reports that wait for approval."""
-    from bayesmilter.store import reports
+    from bayesmilter.admin import training
+    from bayesmilter.store.reports import Selection
 
-    with open_site(context)[0].read() as tx:
-        waiting = reports.tally(tx, reports.Selection(held=True))
+    waiting = training.tally(open_site(context), Selection(waiting=True))
     if as_json:
         for row in waiting:
             say_json(
-                {"user": row.reporter, "label": row.label, "why": row.held, "reports": row.reports}
+                {
+                    "user": row.reporter,
+                    "label": row.label,
+                    "why": row.waiting,
+                    "reports": row.reports,
+                }
             )
     elif waiting:
         rows = [
-            [row.reporter, row.label, row.reports, row.held, ago(row.latest)] for row in waiting
+            [row.reporter, row.label, row.reports, row.waiting, ago(row.latest)] for row in waiting
         ]
         table(["user", "label", ">reports", "why", "latest"], rows)
     else:
@@ -66,30 +72,28 @@ def held(context: typer.Context, as_json: Json = False) -> None:
 
 
 @app.command()
-def approve(context: typer.Context, user: User) -> None:
-    """Learn a user's held reports."""
-    _settle(context, user, "approve", "Approved")
+def approve(context: typer.Context, user: User, yes: Yes = False) -> None:
+    """Learn a user's waiting reports."""
+    _settle(context, user, yes, approving=True)
 
 
 @app.command()
-def discard(context: typer.Context, user: User) -> None:
-    """Throw a user's held reports away."""
-    _settle(context, user, "undo", "Discarded")
+def discard(context: typer.Context, user: User, yes: Yes = False) -> None:
+    """Throw a user's waiting reports away."""
+    _settle(context, user, yes, approving=False)
 
 
-def _settle(context: typer.Context, user: str, action: str, verb: str) -> None:
-    from bayesmilter.learning import upkeep
-    from bayesmilter.store import audit, reports
+def _settle(context: typer.Context, user: str, yes: bool, approving: bool) -> None:
+    from bayesmilter.admin import training
+    from bayesmilter.store.reports import Selection
 
-    database, settings = open_site(context)
-    owner, work = (
-        settings.users.canonical(user),
-        upkeep.approve if action == "approve" else upkeep.undo,
-    )
-    votes = work(database, settings, reports.Selection(user=owner, held=True))
-    if not votes:
+    site = open_site(context)
+    owner = site.settings.users.canonical(user)
+    selection = Selection(user=owner, waiting=True)
+    count = len(training.find(site, selection))
+    if not count:
         raise BayesmilterError(f"{owner} has no held reports")
-    done = f"{verb} {plural(len(votes), 'report')}."
-    with database.write() as tx:
-        audit.add(tx, actor(), action, owner, done)
-    say(done)
+    if owner != user.lower():
+        confirmation(yes)(f"{user} stands for {owner}, who has {plural(count, 'waiting report')}")
+    votes = (training.approve if approving else training.undo)(site, selection, count)
+    say(f"{'Approved' if approving else 'Discarded'} {plural(len(votes), 'report')}.")

@@ -1,6 +1,5 @@
 """`classify`, `explain` and `status`."""
 
-import time
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,8 +13,7 @@ from bayesmilter.errors import BayesmilterError
 from bayesmilter.mail.printable import ago, local_time
 
 if TYPE_CHECKING:
-    from bayesmilter.config import Settings
-    from bayesmilter.store import Database, Transaction
+    from bayesmilter.admin.site import Site
     from bayesmilter.store.history import Scan
     from bayesmilter.types import Decision
 
@@ -31,10 +29,10 @@ def classify(
     from bayesmilter.mail.mailboxes import Finder, contents
     from bayesmilter.screening import assess_stored
 
-    (database, settings), skipped, scored = open_site(context), Skips(), 0
+    site, skipped, scored = open_site(context), Skips(), 0
     with Finder(skipped) as finder:
         mail = contents(finder.find(paths), skipped)
-        for stored, found in assess_stored(database, settings, mail):
+        for stored, found in assess_stored(site.database, site.settings, mail):
             scored += 1
             if as_json:
                 say_json({"path": stored.name, **_outcome(found.decision)})
@@ -52,11 +50,11 @@ def explain(
     """Show the evidence for a verdict."""
     from bayesmilter.policy import REASONS
 
-    database, settings = open_site(context)
+    site = open_site(context)
     if is_path(path_or_id):
-        found = _explain_file(database, settings, Path(path_or_id))
+        found = _explain_file(site, Path(path_or_id))
     else:
-        found = _explain_scan(database, settings, path_or_id)
+        found = _explain_scan(site, path_or_id)
     if as_json:
         return say_json(found)
     tokens = found.pop("tokens")
@@ -77,16 +75,15 @@ def explain(
 
 def status(context: typer.Context, as_json: Json = False) -> None:
     """Show whether the filter is trained and learning."""
-    from bayesmilter.admin.status import RECENT_DAYS, gather
-    from bayesmilter.store import tokens
+    from bayesmilter.admin.history import shadow_comparison
+    from bayesmilter.admin.status import RECENT_DAYS, current, token_count
 
-    database, settings = open_site(context)
-    with database.read() as tx:
-        now, size, shadow = gather(tx, settings), tokens.count(tx), _shadow(tx, settings)
+    site = open_site(context)
+    now, size, shadow = current(site), token_count(site), shadow_comparison(site)
     if as_json:
         return say_json({**asdict(now), "tokens": size, "shadow": shadow})
     scanned = ", ".join(f"{count} {verdict}" for verdict, count in sorted(now.verdicts.items()))
-    say(f"Database:   {database.name}")
+    say(f"Database:   {site.database.name}")
     state = "ready" if now.ready else "untrained"
     say(f"Model:      {state}; {now.ham} ham, {now.spam} spam, {size} tokens")
     say(f"Rule:       {now.rule}; last learned {ago(now.last_learned)}")
@@ -128,7 +125,7 @@ def _outcome(judged: "Decision | Scan") -> dict[str, Any]:
     }
 
 
-def _explain_file(database: "Database", settings: "Settings", path: Path) -> dict[str, Any]:
+def _explain_file(site: "Site", path: Path) -> dict[str, Any]:
     from bayesmilter.classifier.scoring import clues
     from bayesmilter.mail.mailboxes import Finder
     from bayesmilter.screening import assess_stored
@@ -137,20 +134,19 @@ def _explain_file(database: "Database", settings: "Settings", path: Path) -> dic
         mail = finder.find([path])
         if len(mail) != 1:
             raise BayesmilterError(f"{path} holds {len(mail)} messages; explain takes one")
-        [(_, found)] = assess_stored(database, settings, [(path, mail[0].read())])
+        [(_, found)] = assess_stored(site.database, site.settings, [(path, mail[0].read())])
     summary = found.reading.summary
     tokens = [clue._asdict() for clue in clues(found.reading.features, found.score)]
     about = {"path": str(path), "from": summary.author, "subject": summary.subject}
     return {**about, **_outcome(found.decision), "tokens": tokens}
 
 
-def _explain_scan(database: "Database", settings: "Settings", name: str) -> dict[str, Any]:
-    from bayesmilter.store import history
+def _explain_scan(site: "Site", name: str) -> dict[str, Any]:
+    from bayesmilter.admin import history
 
-    with database.read() as tx:
-        scans = history.named(tx, name)
+    scans = history.named(site, name)
     if not scans:
-        days = f"{settings.retention.history_days:g}"
+        days = f"{site.settings.retention.history_days:g}"
         raise BayesmilterError(f"{name} is not a file, nor an id seen in the last {days} days")
     scan = scans[0]
     return {
@@ -168,21 +164,4 @@ def _explain_scan(database: "Database", settings: "Settings", name: str) -> dict
     }
 
 
-def _shadow(tx: "Transaction", settings: "Settings") -> dict[str, Any] | None:
-    from bayesmilter.admin.status import RECENT_DAYS
-    from bayesmilter.store import history
-    from bayesmilter.types import DAY
-
-    if not settings.policy.shadow:
-        return None
-    since = time.time() - RECENT_DAYS * DAY
-    counts = history.comparison(tx, since)
-    return {
-        "agreed": counts[True, True] + counts[False, False],
-        "only_bayesmilter": counts[True, False],
-        "only_other": counts[False, True],
-        "disagreements": [
-            {"id": scan.id, "verdict": scan.verdict, "from": scan.author, "subject": scan.subject}
-            for scan in history.disagreements(tx, since, 20)
-        ],
-    }
+COMMANDS = (classify, explain, status)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bayesmilter.cli.context import Json, actor, group, open_site
+from bayesmilter.cli.context import Json, group, open_site
 from bayesmilter.cli.output import fail_with, say, say_json, table
 from bayesmilter.errors import BayesmilterError
 from bayesmilter.mail.printable import local_time, plural
@@ -30,12 +30,7 @@ def list_held(
     as_json: Json = False,
 ) -> None:
     """List held mail, newest first."""
-    from bayesmilter.store import held
-
-    database, settings = open_site(context)
-    owner = None if recipient is None else settings.users.canonical(recipient)
-    with database.read() as tx:
-        copies = held.search(tx, " ".join(words or []), owner)
+    copies = _queue(context, recipient).search(" ".join(words or []))
     if as_json:
         for copy in copies:
             say_json(_described(copy))
@@ -103,15 +98,17 @@ def digest(context: typer.Context) -> None:
     """Mail each recipient a list of their newly held mail."""
     from bayesmilter.quarantine.digest import send_digests
 
-    sent, failures = send_digests(*open_site(context))
+    site = open_site(context)
+    sent, failures = send_digests(site.database, site.settings)
     say(f"Sent {plural(sent, 'digest')}.")
     fail_with(failures)
 
 
-def _queue(context: typer.Context) -> "JunkQueue":
+def _queue(context: typer.Context, recipient: str | None = None) -> "JunkQueue":
     from bayesmilter.admin.junk import JunkQueue
 
-    return JunkQueue(*open_site(context), actor())
+    site = open_site(context)
+    return JunkQueue(site, None if recipient is None else site.settings.users.canonical(recipient))
 
 
 def _each(ids: list[str], act: Callable[[str], "Copy"], verb: str) -> None:

@@ -1,5 +1,6 @@
 """Settings of the model, and of how it learns."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, SecretStr, model_validator
@@ -15,7 +16,7 @@ from bayesmilter.config.values import (
     is_loopback,
     read_secret,
 )
-from bayesmilter.types import Rule
+from bayesmilter.types import Label, Rule
 
 
 class Classifier(Table):
@@ -25,6 +26,15 @@ class Classifier(Table):
     top_words: Count = 5
     boundary: Folded[Literal["quadratic", "linear"]] = "quadratic"
 
+    def missing(self, taught: Mapping[Label, int]) -> dict[Label, int]:
+        """How many more messages of each label it takes before anything is junked."""
+        return {
+            label: self.min_messages - n for label, n in taught.items() if n < self.min_messages
+        }
+
+    def is_ready(self, taught: Mapping[Label, int]) -> bool:
+        return not self.missing(taught)
+
 
 class Learning(Table):
     self_training: bool = True
@@ -33,6 +43,8 @@ class Learning(Table):
     bulk_move: Count = 50
     traps: Many[Folded[str]] = ()
     spool: File | None = None
+    spam_address: Folded[str] = ""
+    ham_address: Folded[str] = ""
 
 
 class Retention(Table):

@@ -3,6 +3,7 @@
 import re
 from typing import Literal
 
+from bayesmilter.config.senders import Domain, SenderEntry
 from bayesmilter.config.values import (
     Address,
     Folded,
@@ -23,8 +24,17 @@ class Policy(Table):
 
 class AccessList(Table):
     networks: Many[Network] = ()
-    dkim_domains: Many[Folded[str]] = ()
-    senders: Many[Folded[str]] = ()
+    dkim_domains: Many[Domain] = ()
+    senders: Many[SenderEntry] = ()
+
+
+class AllowList(AccessList):
+    unverified_senders: Many[SenderEntry] = ()
+
+
+class Recipient(Table):
+    allow: AllowList = AllowList()
+    deny: AccessList = AccessList()
 
 
 class Dkim(Table):

@@ -11,7 +11,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from bayesmilter.config.console import Digest, Junk, Web
 from bayesmilter.config.learning import Classifier, Imap, Learning, Retention
 from bayesmilter.config.listeners import Limits, Milter, Proxy
-from bayesmilter.config.policy import AccessList, Dkim, Dns, Policy, Users
+from bayesmilter.config.policy import AccessList, AllowList, Dkim, Dns, Policy, Recipient, Users
 from bayesmilter.config.values import (
     File,
     Folded,
@@ -19,6 +19,8 @@ from bayesmilter.config.values import (
     read_secret,
     resolve,
 )
+
+RELOADABLE = ("policy", "allow", "deny", "users")
 
 
 def _default_url() -> SecretStr:
@@ -58,8 +60,9 @@ class Settings(BaseSettings):
     database: Database = Field(default_factory=Database)
     classifier: Classifier = Classifier()
     policy: Policy = Policy()
-    allow: AccessList = AccessList()
+    allow: AllowList = AllowList()
     deny: AccessList = AccessList()
+    recipients: dict[Folded[str], Recipient] = {}
     limits: Limits = Limits()
     proxy: Proxy | None = None
     milter: Milter | None = None
@@ -81,11 +84,22 @@ class Settings(BaseSettings):
 
     def with_reloadable(self, new: "Settings") -> "Settings":
         """These settings, with those of the new ones that can change while running."""
-        changes: dict[str, object] = {"allow": new.allow, "deny": new.deny}
+        changes: dict[str, object] = {name: getattr(new, name) for name in RELOADABLE}
         if self.proxy and new.proxy:
             files = {"tls_certificate": new.proxy.tls_certificate, "tls_key": new.proxy.tls_key}
             changes["proxy"] = self.proxy.model_copy(update=files)
         return self.model_copy(update=changes)
+
+    def differences(self, other: "Settings") -> list[str]:
+        """The dotted names of the settings that differ."""
+        names = []
+        for name, ours in self:
+            theirs = getattr(other, name)
+            if isinstance(ours, Table) and isinstance(theirs, Table):
+                names += [f"{name}.{key}" for key, value in ours if value != getattr(theirs, key)]
+            elif ours != theirs:
+                names.append(name)
+        return names
 
     @classmethod
     def settings_customise_sources(cls, settings_cls: Any, *_: Any, **sources: Any) -> Any:

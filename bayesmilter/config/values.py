@@ -98,7 +98,7 @@ def _network(value: object) -> IpNetwork:
 
 
 def _listed(value: Any) -> Any:
-    return re.findall(r"[^,\s]+", value) if isinstance(value, str) else value
+    return re.findall(r"[^,\s]+(?:\s+via\s+[^,\s]+)?", value) if isinstance(value, str) else value
 
 
 def _folded(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Keeps one user from spoiling the shared model, by holding their reports for the admin."""
+"""Keeps one user from spoiling the shared model, by making their reports wait for the admin."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,9 @@ SURPRISES_ALLOWED = 10
 SURPRISE_SECONDS = 30 * DAY
 
 
-def holds(earlier: Sequence[Vote], new: Sequence[Vote], settings: Learning) -> dict[int, str]:
+def reasons_to_wait(
+    earlier: Sequence[Vote], new: Sequence[Vote], settings: Learning
+) -> dict[int, str]:
     """Why each of one user's votes must wait, by sequence number. Earlier ones can be recalled.
 
     `earlier` are the user's unapproved votes of the last SURPRISE_SECONDS.
@@ -28,7 +30,7 @@ def holds(earlier: Sequence[Vote], new: Sequence[Vote], settings: Learning) -> d
     if len(move) > settings.bulk_move:
         reasons |= {vote.sequence: "bulk" for vote in move}
     today = [
-        v for v in (*earlier, *new) if v.at > now - DAY and not (v.held or v.sequence in reasons)
+        v for v in (*earlier, *new) if v.at > now - DAY and not (v.waiting or v.sequence in reasons)
     ]
     reasons |= {v.sequence: "cap" for v in today[settings.daily_cap :] if v.at == now}
     return reasons

@@ -86,7 +86,7 @@ class Learner:
             self.locked.replay([identity for identity, _ in ledger.taught(self.tx)])
 
     def approve(self, votes: Sequence[Vote]) -> None:
-        reports.set_held(self.tx, votes, "")
+        reports.set_waiting(self.tx, votes, "")
         self._settle(votes, {})
 
     def _vote(self, report: Report, now: float) -> Vote:
@@ -104,7 +104,7 @@ class Learner:
             at=now,
             source=report.source,
             label=report.label,
-            held="",
+            waiting="",
             approved=False,
             surprising=surprising,
             verified=bool(reading.verified_author),
@@ -114,7 +114,7 @@ class Learner:
         )
 
     def _guard(self, cast: dict[int, Vote], now: float) -> tuple[dict[int, Vote], list[Vote]]:
-        """The new votes as they are to be stored, and the earlier ones that are now held too."""
+        """The new votes as they are to be stored, and the earlier ones that now wait too."""
         by_user: dict[tuple[str, bool], list[Vote]] = defaultdict(list)
         for vote in cast.values():
             if vote.source in USER_SOURCES or vote.source == "answered":
@@ -126,16 +126,16 @@ class Learner:
             since = now - guards.SURPRISE_SECONDS
             recent = Selection(user=user, sources=sources, since=since, approved=False)
             earlier = reports.find(self.tx, recent)
-            reasons |= guards.holds(earlier, new, self._settings.learning)
+            reasons |= guards.reasons_to_wait(earlier, new, self._settings.learning)
             if not answered:
-                recalled += [v for v in earlier if v.sequence in reasons and not v.held]
+                recalled += [v for v in earlier if v.sequence in reasons and not v.waiting]
         for reason in {reasons[vote.sequence] for vote in recalled}:
-            reports.set_held(
+            reports.set_waiting(
                 self.tx, [v for v in recalled if reasons[v.sequence] == reason], reason
             )
         # Answering or flagging is not meant as a report, so too much of it is only ignored.
         return {
-            number: vote._replace(held=reasons.get(vote.sequence, ""))
+            number: vote._replace(waiting=reasons.get(vote.sequence, ""))
             for number, vote in cast.items()
             if not (vote.source == "answered" and vote.sequence in reasons)
         }, recalled
@@ -174,7 +174,7 @@ class Learner:
 def _outcome(vote: Vote | None, moves: dict[str, tuple[Standing, Standing]]) -> Outcome:
     if vote is None:
         return "known"
-    if vote.held:
+    if vote.waiting:
         return "held"
     before, after = moves[vote.identity]
     if after.label != vote.label:

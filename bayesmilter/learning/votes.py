@@ -21,7 +21,7 @@ def prevailing(votes: Sequence[Vote]) -> Vote | None:
             admin, users = vote, {}
         elif vote.source in USER_SOURCES:
             users[vote.reporter] = vote
-    counting = [vote for vote in users.values() if not vote.held]
+    counting = [vote for vote in users.values() if not vote.waiting]
     if len({vote.label for vote in counting}) == 1:
         return counting[0]
     if admin or users:
@@ -42,7 +42,7 @@ def is_repeat(report: Report, votes: Sequence[Vote]) -> bool:
 
 
 def personal_verdicts(votes: Iterable[Vote]) -> dict[tuple[str, str], Label]:
-    """By user and verified author. A held report counts here: it affects only its maker."""
+    """By user and verified author. A waiting report counts here: it affects only its maker."""
     latest = {(vote.reporter, vote.identity): vote for vote in votes}
     verdicts: dict[tuple[str, str], Label] = {}
     junkings: dict[tuple[str, str], int] = {}

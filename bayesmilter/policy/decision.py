@@ -1,13 +1,14 @@
 """Turns a score into a decision. Where recipients' interests differ, nobody loses mail."""
 
 import math
-from collections.abc import Mapping
 
 from bayesmilter.config.learning import Classifier
 from bayesmilter.config.policy import AccessList
+from bayesmilter.config.senders import Sender
 from bayesmilter.config.settings import Settings
 from bayesmilter.config.values import within
-from bayesmilter.types import Action, Decision, Label, Mail, Reading, Verdict
+from bayesmilter.policy.personal import Personal, personal_verdict
+from bayesmilter.types import Action, Decision, Mail, Reading, Verdict
 
 UNSURE_LOG_ODDS = math.log(10)
 SPAM_POINTS = 5.0
@@ -23,9 +24,6 @@ REASONS = {
     "failure": "It could not be scanned. The log has the cause.",
     "too-large": "It was larger than limits.message_bytes, and was not scanned.",
 }
-
-Personal = Mapping[tuple[str, str], Label]
-"""Personal verdicts, by user and verified author."""
 
 
 def probability(log_odds: float) -> float:
@@ -50,16 +48,16 @@ def points(log_odds: float, verdict: Verdict, classifier: Classifier) -> float:
 
 
 def decide(
-    opinion: Decision, mail: Mail, reading: Reading, personal: Personal, settings: Settings
+    opinion: Decision, mail: Mail, reading: Reading, personal: Personal | None, settings: Settings
 ) -> Decision:
     """Applies the rules that outrank the model's opinion, then the action configured for spam."""
     ruling = _ruling(reading, settings)
     verdict, reason = ruling or (opinion.verdict, opinion.reason)
     junked = list(mail.recipients) if verdict == "spam" else []
 
-    if not ruling and personal and reading.verified_author and mail.recipients:
+    if not ruling and personal and mail.recipients:
         wishes = {
-            recipient: personal.get((settings.users.canonical(recipient), reading.verified_author))
+            recipient: personal_verdict(personal, settings.users.canonical(recipient), reading)
             for recipient in mail.recipients
         }
         wanted = [r for r in mail.recipients if (wishes[r] or verdict) == "spam"]
@@ -116,11 +114,10 @@ def _listed(entries: AccessList, address: str, signers: list[str], senders: list
     )
 
 
-def _is_sender(sender: str, entry: str) -> bool:
-    local, _, domain = entry.rpartition("@")
-    if local in ("", "*"):
-        return _in_domain(sender.rpartition("@")[2], domain)
-    return sender == entry
+def _is_sender(sender: str, entry: Sender) -> bool:
+    if not entry.local:
+        return _in_domain(sender.rpartition("@")[2], entry.domain)
+    return sender == str(entry)
 
 
 def _in_domain(name: str, domain: str) -> bool:

@@ -5,10 +5,13 @@ import logging
 from concurrent.futures import ThreadPoolExecutor
 
 from bayesmilter.classifier.scoring import pack_strongest
+from bayesmilter.config.policy import Users
 from bayesmilter.errors import StoreError
 from bayesmilter.screening.assess import Assessment
 from bayesmilter.screening.metrics import Metrics
+from bayesmilter.screening.screened import Screened
 from bayesmilter.store import Database, history, pending
+from bayesmilter.types import Action
 
 FLUSH_SECONDS = 0.5
 MAX_WAITING = 10_000
@@ -80,3 +83,26 @@ class Recorder:
         with self._database.write() as tx:
             history.add(tx, [scan for scan, _ in batch])
             pending.add(tx, [candidate for _, candidate in batch if candidate])
+
+
+def scan_record(screened: Screened, queue_id: str, action: Action, users: Users) -> history.Scan:
+    """Without the tokens, which the recorder adds."""
+    mail, decision, summary = screened.mail, screened.decision, screened.summary
+    return history.Scan(
+        id=screened.scan_id,
+        queue_id=queue_id,
+        message_id=summary.message_id,
+        verdict=decision.verdict,
+        reason=decision.reason,
+        action=action,
+        points=decision.points,
+        log_odds=decision.log_odds,
+        other_filter=screened.other_filter,
+        client=mail.client.address,
+        sender=mail.sender,
+        author=summary.author,
+        identity=summary.identity,
+        subject=summary.subject,
+        recipients=mail.recipients,
+        users=tuple(map(users.canonical, mail.recipients)),
+    )

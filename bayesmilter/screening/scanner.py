@@ -13,7 +13,7 @@ from bayesmilter.mail import headers
 from bayesmilter.mail.identity import summarise
 from bayesmilter.mail.message import Parsed, first, parse
 from bayesmilter.mail.seal import seal
-from bayesmilter.mail.text import address_in
+from bayesmilter.mail.text import address_in, decode_field
 from bayesmilter.screening.assess import Assessment, assess
 from bayesmilter.screening.screened import Screened
 from bayesmilter.screening.snapshot import Snapshot
@@ -44,6 +44,7 @@ class Scanner:
             message = parse(mail.content)
             screened.summary = Summary("", address_in(first(message.fields, "from")))
             screened.summary = summarise(message)
+            screened.from_field = decode_field(first(message.fields, "from")[:500])
             return message
 
         def judge() -> Assessment:

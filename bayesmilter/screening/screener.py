@@ -17,7 +17,7 @@ from bayesmilter.mail.printable import printable
 from bayesmilter.screening.log_line import log_outcome
 from bayesmilter.screening.metrics import Metrics
 from bayesmilter.screening.outcome import CarryOut, Outcome
-from bayesmilter.screening.recorder import Recorder
+from bayesmilter.screening.recorder import Recorder, scan_record
 from bayesmilter.screening.scanner import Scanner
 from bayesmilter.screening.screened import Screened
 from bayesmilter.screening.snapshot import SnapshotLoader
@@ -76,7 +76,7 @@ class Screener:
             self._complain(screened, "not scanned", error)
         if not screened.assessment:
             unread = Reading(screened.summary, NO_FEATURES, screened.evidence)
-            personal = snapshot.personal if snapshot else {}
+            personal = snapshot.personal if snapshot else None
             screened.decision = policy.decide(screened.decision, mail, unread, personal, settings)
         screened.seconds = time.perf_counter() - started
         return screened
@@ -114,7 +114,7 @@ class Screener:
         self._metrics.count(action)
         self._metrics.time_scan(screened.seconds)
         log_outcome(screened, queue_id, action, refusal)
-        scan = screened.record(queue_id, action, self.settings.users)
+        scan = scan_record(screened, queue_id, action, self.settings.users)
         lesson = candidate(assessment.reading, scan, self.settings) if assessment else None
         self._recorder.add(scan, assessment, lesson)
 

@@ -2,17 +2,20 @@
 
 import hashlib
 import logging
+import math
 import secrets
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from bayesmilter.admin import upkeep
+from bayesmilter.admin.site import Site
 from bayesmilter.config import Settings
 from bayesmilter.errors import BayesmilterError, StoreError
-from bayesmilter.learning import automatic, upkeep
+from bayesmilter.learning import automatic
 from bayesmilter.mail.printable import printable
-from bayesmilter.store import Database, leases
+from bayesmilter.store import leases
 
 LEASE_SECONDS = 10
 RENEW_SECONDS = 2
@@ -25,18 +28,22 @@ log = logging.getLogger(__name__)
 class Jobs:
     """Each job has a thread of its own, so one that hangs stops no other."""
 
-    def __init__(self, database: Database, settings: Settings) -> None:
-        self._database = database
-        self._settings = settings
+    def __init__(self, site: Callable[[], Site]) -> None:
+        self._site = site
+        self._database = site().database
         self._node = secrets.token_hex(16)
         self._held_until: dict[str, float] = {}
         self._stopped = threading.Event()
+
+    @property
+    def _settings(self) -> Settings:
+        return self._site().settings
 
     def start(self) -> None:
         database, settings = self._database, self._settings
         self._repeat(self._scheduled("upkeep", UPKEEP_SECONDS, self._upkeep), 2, "upkeep")
         if settings.imap or settings.learning.spool or settings.learning.traps:
-            self._repeat(lambda: automatic.learn_due(database, settings), 2, "self-training")
+            self._repeat(lambda: automatic.learn_due(database, self._settings), 2, "self-training")
         if settings.digest:
             period = settings.digest.every_hours * 3600
             self._repeat(self._scheduled("digest", period, self._digest), 2, "digest")
@@ -83,7 +90,7 @@ class Jobs:
 
         def if_due() -> None:
             with self._database.read() as tx:
-                if not leases.is_free(tx, f"next {name}"):
+                if not leases.is_free(tx, f"next {name}", seconds):
                     return
             wait = min(seconds, 600)
             try:
@@ -96,9 +103,8 @@ class Jobs:
         return if_due
 
     def _upkeep(self) -> None:
-        removed = upkeep.tidy(self._database, self._settings, PRUNE_SLACK)
-        if counts := [f"{name}={count}" for name, count in removed.items() if count]:
-            log.info("expired: %s", " ".join(counts))
+        if removed := upkeep.counted(upkeep.expire(self._site(), slack=PRUNE_SLACK)):
+            log.info("expired: %s", removed)
 
     # What only some sites use is imported when they do, and takes no memory elsewhere.
 
@@ -122,7 +128,7 @@ class Jobs:
         from bayesmilter.imap.spool import learn_spool, note_spool_read
         from bayesmilter.imap.watcher import describe
 
-        noted = 0.0
+        noted = -math.inf
 
         def read() -> None:
             nonlocal noted
@@ -131,8 +137,8 @@ class Jobs:
                 self._database, self._settings, self._settings.learning.spool
             ):
                 log.info("feedback pushed: %s", describe(outcomes))
-            if time.time() > noted + 60:
+            if time.monotonic() > noted + 60:
                 note_spool_read(self._database)
-                noted = time.time()
+                noted = time.monotonic()
 
         self._repeat(read, 1)

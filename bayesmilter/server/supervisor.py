@@ -135,7 +135,7 @@ def _work(
         def reload() -> None:
             try:
                 worker.reload(load())
-                log.info("reloaded the certificate and the lists")
+                log.info("reloaded the certificate, the policy, the lists and the users")
             except BayesmilterError as error:
                 log.error("not reloaded: %s", error)
 

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
+from bayesmilter.admin.site import Site
 from bayesmilter.checks.resolver import Resolver
 from bayesmilter.config import Settings
 from bayesmilter.frontends import proxy
@@ -48,10 +49,12 @@ class Worker:
         )
 
     def reload(self, new: Settings) -> None:
-        """Takes the certificate and the lists from new settings. The rest needs a restart."""
+        """Takes the certificate, the policy, the lists and the users. The rest needs a restart."""
         if self._proxy and new.proxy:
             self._proxy.tls = proxy.tls_context(new.proxy)
         self._screener.settings = self._screener.settings.with_reloadable(new)
+        if self._first and (ignored := self._screener.settings.differences(new)):
+            log.warning("these changes need a restart: %s", ", ".join(ignored))
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -62,7 +65,7 @@ class Worker:
             await asyncio.wait_for(self._loader.tried.wait(), FIRST_LOAD_SECONDS)
         tasks += map(asyncio.create_task, (self._beat(), milter.drop_idle(self._front_end)))
         servers = await self._serve()
-        jobs = Jobs(self._database, settings)
+        jobs = Jobs(lambda: Site(self._database, self._screener.settings, "the server"))
         if self._first:
             jobs.start()
             self._serve_web(settings)
@@ -97,7 +100,8 @@ class Worker:
         if self._sockets.web:
             from bayesmilter.web.app import web_server
 
-            server = web_server(Database(settings.database), settings, self._metrics)
+            own = Database(settings.database)
+            server = web_server(lambda: Site(own, self._screener.settings, ""), self._metrics)
             threading.Thread(target=server.run, args=[self._sockets.web], daemon=True).start()
 
     async def _beat(self) -> None:

@@ -26,20 +26,27 @@ class Health(NamedTuple):
     error: str
 
 
+class Progress(NamedTuple):
+    """`version` is for `advance`. `cursors` is None if the account has never been read."""
+
+    version: int
+    cursors: Any
+
+
 def account_id(server: str, login: str) -> str:
     return hashlib.sha256(to_bytes(f"{server}\n{login}")).hexdigest()[:32]
 
 
 def register(tx: Transaction, account: str, owner: str, server: str) -> None:
-    row = account, storable(owner), storable(server), 0, 0.0, "", "null"
-    insert_rows(tx, accounts, [row], on_conflict="keep")
+    names = {"id": account, "owner": storable(owner), "server": storable(server)}
+    unread = {"version": 0, "last_good": 0.0, "error": "", "cursors": "null"}
+    insert_rows(tx, accounts, [names | unread], on_conflict="keep")
 
 
-def cursors(tx: Transaction, account: str) -> tuple[int, Any]:
-    """A version for `advance`, and the cursors: None if the account has never been read."""
+def cursors(tx: Transaction, account: str) -> Progress:
     query = select(accounts.c.version, accounts.c.cursors).where(accounts.c.id == account)
     row = tx.execute(query).first()
-    return (row.version, json.loads(row.cursors)) if row else (0, None)
+    return Progress(row.version, json.loads(row.cursors)) if row else Progress(0, None)
 
 
 def advance(tx: Transaction, account: str, version: int, moved: Any) -> bool:
@@ -81,7 +88,7 @@ def remove(tx: Transaction, ids: Sequence[str]) -> None:
 def health(tx: Transaction) -> list[Health]:
     c = accounts.c
     query = select(c.owner, c.server, c.last_good, c.error).order_by(c.owner, c.server)
-    return [Health(*row) for row in tx.execute(query)]
+    return [Health(**row._mapping) for row in tx.execute(query)]
 
 
 def seen(tx: Transaction, account: str, deliveries: Sequence[str]) -> dict[str, Place]:
@@ -95,5 +102,8 @@ def seen(tx: Transaction, account: str, deliveries: Sequence[str]) -> dict[str, 
 
 def see(tx: Transaction, account: str, found: Mapping[str, Place]) -> None:
     now = time.time()
-    rows = [(account, key, found[key], now) for key in sorted(found)]
+    rows = [
+        {"account": account, "delivery": key, "place": found[key], "at": now}
+        for key in sorted(found)
+    ]
     insert_rows(tx, sightings, rows, on_conflict="replace")

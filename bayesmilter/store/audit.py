@@ -1,4 +1,4 @@
-"""Who read, released or deleted whose mail."""
+"""The log of who did what: to held mail, to the training and to the database."""
 
 from typing import NamedTuple
 
@@ -30,4 +30,4 @@ def recent(tx: Transaction, before: str, limit: int) -> list[Event]:
     query = select(audit).order_by(audit.c.id.desc()).limit(limit)
     if before:
         query = query.where(audit.c.id < storable(before))
-    return [Event(*row) for row in tx.execute(query)]
+    return [Event(**row._mapping) for row in tx.execute(query)]

@@ -3,37 +3,44 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 from pydantic import SecretStr
-from sqlalchemy import Table, delete, exists, select
+from sqlalchemy import MetaData, Table, delete, exists, func, select
 
 from bayesmilter.config import settings
 from bayesmilter.errors import BayesmilterError, StoreError
 from bayesmilter.store import migrate, schema
 from bayesmilter.store.database import Database, Transaction
-from bayesmilter.store.statements import insert_rows
+from bayesmilter.store.statements import insert_tuples
 
-_TABLES = [t for t in schema.metadata.sorted_tables if t not in (schema.changes, schema.leases)]
-_PRECIOUS = (schema.ledger, schema.held)
+_NOT_COPIED = ("changes", "leases", "clock", migrate.VERSION_TABLE)
+_PAGE_ROWS = {"held_content": 4, "tokens": 20_000}
 
 
 def back_up(database: Database, file: Path) -> None:
-    """The file appears only once it is complete."""
+    """The file appears only once it is whole and on disk. Any schema up to ours is copied."""
     if file.exists():
         raise BayesmilterError(f"{file} exists already; name a new file")
     if not os.access(file.parent, os.W_OK):
         raise BayesmilterError(f"{file.parent} is not a folder that this user can write to")
     with tempfile.TemporaryDirectory(prefix=".bayesmilter-", dir=file.parent) as folder:
         partial = Path(folder, "backup")
-        with closing(_open(partial)) as copy:
-            migrate.upgrade(copy)
-            with database.read() as source, copy.write() as target:
-                _copy(source, target)
+        try:
+            with closing(_open(partial)) as copy, database.read() as source:
+                migrate.upgrade(copy, migrate.revision(source))
+                with copy.write() as target:
+                    (tables := MetaData()).reflect(target)
+                    _copy(tables.sorted_tables, source, target)
+        except StoreError as error:
+            cause = str(error).removeprefix(f"database {copy.name}: ")
+            raise StoreError(f"{file} was not written: {cause}") from None
         partial.rename(file)
+    parent = os.open(file.parent, os.O_RDONLY)
+    os.fsync(parent)
+    os.close(parent)
 
 
 def restore(database: Database, file: Path) -> None:
@@ -42,38 +49,45 @@ def restore(database: Database, file: Path) -> None:
         # An older backup is upgraded, and the file itself must stay as it is.
         scratch = Path(shutil.copyfile(file, Path(folder, "backup")))
         with closing(_open(scratch)) as copy:
-            try:
-                with copy.read() as source:
-                    revision = migrate.revision(source)
-            except StoreError:
-                revision = ""
-            if not revision:
-                raise BayesmilterError(f"{file} is not a bayesmilter backup")
+            if not _is_whole(copy):
+                raise BayesmilterError(f"{file} is not a bayesmilter backup, or is cut or damaged")
             migrate.upgrade(copy)
             with copy.read() as source, database.write() as target:
                 target.execute(select(schema.model.c.id).with_for_update())
-                if any(target.scalar(select(exists(table.select()))) for table in _PRECIOUS):
-                    raise BayesmilterError(
-                        f"database {database.name} has training or held mail;"
-                        " restore into an empty one"
-                    )
+                replaceable_records(database, target)
                 target.execute(delete(schema.changes))
-                _copy(source, target)
+                _copy(schema.metadata.sorted_tables, source, target)
+
+
+def replaceable_records(database: Database, tx: Transaction) -> int:
+    """How many history records a restore would replace. It may replace nothing more precious."""
+    if any(tx.scalar(select(exists(table.select()))) for table in (schema.ledger, schema.held)):
+        raise BayesmilterError(
+            f"database {database.name} has training or held mail; restore into an empty one"
+        )
+    return tx.execute(select(func.count()).select_from(schema.history)).scalar_one()
 
 
 def _open(file: Path) -> Database:
-    return Database(settings.Database(url=SecretStr(f"sqlite:///{file.absolute()}")))
+    """With a write-ahead log, a commit would succeed before the file itself was whole."""
+    url = SecretStr(f"sqlite:///{file.absolute()}")
+    return Database(settings.Database(url=url), journal="DELETE")
 
 
-def _copy(source: Transaction, target: Transaction) -> None:
-    for table in _TABLES:
-        target.execute(delete(table))
-        size = {schema.held_content: 4, schema.tokens: 20_000}.get(table, 500)
-        for rows in _pages(source, table, size):
-            insert_rows(target, table, rows)
+def _is_whole(copy: Database) -> bool:
+    try:
+        with copy.read() as tx:
+            sound = tx.exec_driver_sql("PRAGMA quick_check").scalar() == "ok"
+            return sound and bool(migrate.revision(tx))
+    except StoreError:
+        return False
 
 
-def _pages(tx: Transaction, table: Table, size: int) -> Iterator[list[tuple[Any, ...]]]:
-    rows = tx.execute(select(table).execution_options(yield_per=size))
-    for page in rows.partitions():
-        yield list(map(tuple, page))
+def _copy(tables: Iterable[Table], source: Transaction, target: Transaction) -> None:
+    for table in tables:
+        if table.name not in _NOT_COPIED:
+            target.execute(delete(table))
+            query = select(table).execution_options(yield_per=_PAGE_ROWS.get(table.name, 500))
+            with source.execute(query) as rows:
+                for page in rows.partitions():
+                    insert_tuples(target, table, list(map(tuple, page)))

@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from sqlalchemy import (
@@ -12,6 +12,7 @@ from sqlalchemy import (
     ColumnElement,
     Integer,
     LargeBinary,
+    Row,
     Text,
     and_,
     cast,
@@ -36,6 +37,7 @@ INTEGERS = np.dtype("<i8")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 T = TypeVar("T")
+R = TypeVar("R", bound=NamedTuple)
 
 
 def storable(text: str, limit: int = 255) -> str:
@@ -67,6 +69,12 @@ def unpack(blob: bytes) -> Features:
     return Features(
         np.frombuffer(blob, INTEGERS, count), np.frombuffer(blob, np.uint8, -1, 8 * count)
     )
+
+
+def named_row(kind: type[R], row: "Row[*tuple[Any, ...]]", **changes: Any) -> R:
+    """The named tuple whose fields are the row's columns of the same names, or the changes."""
+    values = row._asdict() | changes
+    return kind._make([values[name] for name in kind._fields])
 
 
 def batches(items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:

@@ -1,6 +1,8 @@
 """Connections and transactions. A write is on disk when its block ends."""
 
 import os
+import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -36,30 +38,32 @@ _CONNECT: dict[str, dict[str, Any]] = {
         "keepalives_interval": 5,
         "tcp_user_timeout": 30_000,
         "client_encoding": "utf8",
+        # Behind PgBouncer each transaction may get another connection, so none keeps any state.
+        "prepare_threshold": None,
     },
     "mariadb": {"connect_timeout": 5, "read_timeout": 300, "write_timeout": 60},
 }
 # The idle time-outs free the model's lock when the node that holds it has vanished.
 _SESSION = {
     "sqlite": [
-        "PRAGMA journal_mode = WAL",
         "PRAGMA synchronous = FULL",
         "PRAGMA secure_delete = ON",
         "PRAGMA journal_size_limit = 67108864",
     ],
-    "postgresql": [
-        "SELECT set_config('synchronous_commit', 'on', false)"
-        " WHERE current_setting('synchronous_commit') = 'off'",
-        f"SET lock_timeout = '{LOCK_SECONDS}s'",
-        "SET idle_in_transaction_session_timeout = '300s'",
-    ],
+    "postgresql": [],
     "mariadb": [
         "SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION',"
         f" innodb_lock_wait_timeout = {LOCK_SECONDS}, idle_write_transaction_timeout = 300",
         "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
     ],
 }
-_BEGIN_WRITE = {"sqlite": "BEGIN IMMEDIATE"}
+_BEGIN_WRITE = {
+    "sqlite": "BEGIN IMMEDIATE",
+    "postgresql": f"SELECT set_config('lock_timeout', '{LOCK_SECONDS}s', true),"
+    " set_config('idle_in_transaction_session_timeout', '300s', true),"
+    " CASE current_setting('synchronous_commit') WHEN 'off'"
+    " THEN set_config('synchronous_commit', 'on', true) END",
+}
 _BEGIN_READ = {
     "sqlite": "BEGIN",
     "postgresql": "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
@@ -70,8 +74,8 @@ _BEGIN_READ = {
 class Database:
     """Connects on first use, and again after any failure."""
 
-    def __init__(self, configured: settings.Database) -> None:
-        url = _url(configured)
+    def __init__(self, configured: settings.Database, journal: str = "WAL") -> None:
+        url, self._journal = _url(configured), journal
         self.kind = url.get_backend_name()
         self.name = URL.create(self.kind, url.username, None, url.host, url.port, url.database)
         self.file = Path(url.database or "") if self.kind == "sqlite" else None
@@ -86,7 +90,7 @@ class Database:
                 f" '{self.kind}', as in pip install '.[{self.kind}]'"
             ) from None
         event.listen(self._engine, "do_connect", self._make_file)
-        event.listen(self._engine, "connect", self._start_session)
+        event.listen(self._engine, "connect", self._start_session, insert=True)
 
     def close(self) -> None:
         self._engine.dispose()
@@ -97,6 +101,11 @@ class Database:
 
     def write(self) -> AbstractContextManager[Transaction]:
         return self._transaction(_BEGIN_WRITE.get(self.kind))
+
+    def let_others_write(self) -> None:
+        """For between the steps of a long job: SQLite's waiting writers poll, and don't queue."""
+        if self.file:
+            time.sleep(0.12)
 
     @contextmanager
     def _transaction(self, begin: str | None) -> Iterator[Transaction]:
@@ -123,6 +132,13 @@ class Database:
 
     def _start_session(self, connection: Any, _: object) -> None:
         cursor = connection.cursor()
+        if self.kind == "mariadb" and "mariadb" not in connection.get_server_info().lower():
+            raise ConfigError(
+                f"database {self.name} is on MySQL {connection.get_server_info()}, which is not"
+                " supported: use MariaDB, PostgreSQL or SQLite"
+            )
+        if self.file:
+            cursor.execute(f"PRAGMA journal_mode = {self._journal}")
         for statement in _SESSION[self.kind]:
             cursor.execute(statement)
         cursor.close()
@@ -140,6 +156,8 @@ def _url(configured: settings.Database) -> URL:
         ) from None
     if url.drivername == "sqlite" and url.database in (None, "", ":memory:"):
         raise ConfigError("database.url must name a file: held mail has to outlive the process")
+    if url.drivername == "sqlite" and sqlite3.sqlite_version_info < (3, 24):
+        raise ConfigError(f"SQLite {sqlite3.sqlite_version} has no upsert: it takes 3.24 or later")
     if "@" in (url.host or ""):
         raise ConfigError("database.url: write an @ in the password as %40, or use password_file")
     return url.set(password=configured.password()) if configured.password_file else url

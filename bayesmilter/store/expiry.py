@@ -1,9 +1,8 @@
 """Removes rows by age, or because they are about one user."""
 
-import time
 from typing import Any
 
-from sqlalchemy import Column, delete, select
+from sqlalchemy import Column, delete, func, select
 
 from bayesmilter.config import Settings
 from bayesmilter.store import accounts, held, history, schema
@@ -17,12 +16,23 @@ UNCHECKED_DAYS = 7
 """How long self-training waits for an account that cannot be read."""
 
 
-def expire(database: Database, settings: Settings) -> dict[str, int]:
+def expire(database: Database, settings: Settings, now: float) -> dict[str, int]:
     """How many rows left each table."""
-    now = time.time()
+    limits = _limits(settings, now)
+    return {column.table.name: _delete_below(database, column, limit) for column, limit in limits}
+
+
+def count_expired(tx: Transaction, settings: Settings, now: float) -> dict[str, int]:
+    return {
+        column.table.name: tx.execute(select(func.count()).where(column < limit)).scalar_one()
+        for column, limit in _limits(settings, now)
+    }
+
+
+def _limits(settings: Settings, now: float) -> list[tuple[Column[Any], object]]:
     scanned = now - settings.retention.history_days * DAY
     held_since = id_at(now - settings.junk.keep_days * DAY)
-    limits: list[tuple[Column[Any], object]] = [
+    return [
         (schema.held.c.scan_id, held_since),
         (schema.held_content.c.scan_id, held_since),
         (schema.history.c.id, id_at(scanned)),
@@ -31,21 +41,21 @@ def expire(database: Database, settings: Settings) -> dict[str, int]:
         (schema.sightings.c.at, now - SIGHTING_DAYS * DAY),
         (schema.audit.c.id, id_at(now - AUDIT_DAYS * DAY)),
     ]
-    return {column.table.name: _delete_below(database, column, limit) for column, limit in limits}
 
 
 def _delete_below(database: Database, column: Column[Any], limit: object) -> int:
     """In short transactions, since SQLite holds no mail while one is open."""
-    removed = 0
+    removed, rows = 0, 30 if column.table is schema.held_content else 2000
     while True:
         with database.write() as tx:
             step = tx.scalar(
-                select(column).where(column < limit).order_by(column).offset(2000).limit(1)
+                select(column).where(column < limit).order_by(column).offset(rows).limit(1)
             )
             old = column < limit if step is None else column <= step
             removed += tx.execute(delete(column.table).where(old)).rowcount
         if step is None:
             return removed
+        database.let_others_write()
 
 
 def erase(tx: Transaction, user: str) -> dict[str, int]:

@@ -19,7 +19,8 @@ from sqlalchemy import (
 )
 
 from bayesmilter.mail.raw import to_bytes, to_text
-from bayesmilter.store.columns import batches, matching, searchable, storable, time_of
+from bayesmilter.store.clock import lapsed
+from bayesmilter.store.columns import batches, matching, named_row, searchable, storable, time_of
 from bayesmilter.store.database import Transaction
 from bayesmilter.store.schema import held, held_content
 from bayesmilter.store.statements import insert_rows
@@ -61,14 +62,26 @@ def add(
         data = content[start : start + PART_BYTES]
         tx.execute(insert(held_content), {"scan_id": scan_id, "part": part, "data": data})
     about = (sender, summary.author, summary.subject, summary.message_id, scan_id)
+    common = {
+        "scan_id": scan_id,
+        "sender": storable(sender),
+        "author": storable(summary.author),
+        "subject": storable(summary.subject, 300),
+        "points": decision.points,
+        "log_odds": decision.log_odds,
+        "claimed_until": 0.0,
+        "digested": False,
+        "error": "",
+    }
     rows = [
-        (
-            *(scan_id[:12] + secrets.token_hex(10), scan_id, storable(owner)),
-            *(storable(recipient), storable(sender), storable(summary.author)),
-            *(decision.points, decision.log_odds, 0.0, False, storable(summary.subject, 300), ""),
-            searchable(*about, *{recipient, owner}),
-            to_bytes(f"{sender}\n{recipient}"),
-        )
+        {
+            **common,
+            "id": scan_id[:12] + secrets.token_hex(10),
+            "owner": storable(owner),
+            "recipient": storable(recipient),
+            "search": searchable(*about, *{recipient, owner}),
+            "envelope": to_bytes(f"{sender}\n{recipient}"),
+        }
         for recipient, owner in owners.items()
     ]
     insert_rows(tx, held, rows)
@@ -109,7 +122,7 @@ def content(tx: Transaction, copy: Copy) -> bytes:
 def claim(tx: Transaction, copy: Copy, seconds: float) -> bool:
     """True for one caller only, until `refused` is called or the time is up."""
     now = time.time()
-    free = (held.c.id == copy.id) & (held.c.claimed_until < now)
+    free = (held.c.id == copy.id) & lapsed(held.c.claimed_until, seconds)
     return tx.execute(update(held).where(free).values(claimed_until=now + seconds)).rowcount == 1
 
 
@@ -120,12 +133,15 @@ def refused(tx: Transaction, copy: Copy, error: str) -> None:
 
 def remove(tx: Transaction, copies: Sequence[Copy]) -> None:
     """A message's bytes go with its last copy."""
-    for scan_id in sorted({copy.scan_id for copy in copies}):
+    by_scan: dict[str, list[str]] = {}
+    for copy in copies:
+        by_scan.setdefault(copy.scan_id, []).append(copy.id)
+    for scan_id in sorted(by_scan):
         first = (held_content.c.scan_id == scan_id) & (held_content.c.part == 0)
         # Without the lock, the last two recipients could each leave the bytes for the other.
         tx.execute(select(held_content.c.part).where(first).with_for_update())
-        ids = [copy.id for copy in copies if copy.scan_id == scan_id]
-        tx.execute(delete(held).where(held.c.id.in_(ids)))
+        for ids in batches(by_scan[scan_id]):
+            tx.execute(delete(held).where(held.c.id.in_(ids)))
         if not tx.scalar(select(exists().where(held.c.scan_id == scan_id))):
             tx.execute(delete(held_content).where(held_content.c.scan_id == scan_id))
 
@@ -155,5 +171,4 @@ def _copies(tx: Transaction, query: Select[Any]) -> list[Copy]:
 
 def _copy(row: Row[Any]) -> Copy:
     sender, recipient = to_text(row.envelope).split("\n", 1)
-    about = row.author, row.subject, row.points, row.error
-    return Copy(row.id, row.scan_id, row.owner, recipient, sender, *about)
+    return named_row(Copy, row, sender=sender, recipient=recipient)

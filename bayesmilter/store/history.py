@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, func, or_, select
 
 from bayesmilter.classifier.scoring import unpack_strongest
-from bayesmilter.store.columns import id_at, matching, searchable, storable, time_of
+from bayesmilter.store.columns import id_at, matching, named_row, searchable, storable, time_of
 from bayesmilter.store.database import Transaction
 from bayesmilter.store.schema import history, tallies
 from bayesmilter.store.statements import insert_rows
@@ -48,23 +48,37 @@ class Scan(NamedTuple):
         return time_of(self.id)
 
 
+class Tally(NamedTuple):
+    """How many messages had a verdict and these whole points, in one hour since 1970."""
+
+    hour: int
+    verdict: Verdict
+    points: int
+    messages: int
+
+
 def add(tx: Transaction, scans: Sequence[Scan]) -> None:
     # A batch is written again if the answer to its commit was lost.
-    insert_rows(tx, history, sorted(map(_row, scans)), on_conflict="keep")
+    rows = [_row(scan) for scan in sorted(scans, key=lambda scan: scan.id)]
+    insert_rows(tx, history, rows, on_conflict="keep")
     counts = Counter((int(s.at // 3600), s.verdict, min(int(s.points), TOP_POINTS)) for s in scans)
-    insert_rows(tx, tallies, sorted((*key, n) for key, n in counts.items()), on_conflict="add")
+    rows = [Tally(*key, messages)._asdict() for key, messages in sorted(counts.items())]
+    insert_rows(tx, tallies, rows, on_conflict="add")
 
 
-def _row(s: Scan) -> tuple[object, ...]:
-    names = (s.queue_id, s.message_id, s.sender, s.author, s.subject, s.client)
-    return (
-        *(s.id, storable(s.queue_id), storable(s.message_id), *s[3:9]),
-        *(storable(s.client), storable(s.sender), storable(s.author), s.identity),
-        storable(s.subject, 300),
-        json.dumps([s.recipients, s.users]),
-        searchable(*names, *dict.fromkeys(s.recipients + s.users)),
-        s.evidence,
-    )
+def _row(scan: Scan) -> dict[str, object]:
+    row, texts = scan._asdict(), []
+    for name in ("queue_id", "message_id", "sender", "author", "subject", "client"):
+        texts.append(row[name])
+        row[name] = storable(row[name], 300 if name == "subject" else 255)
+    row["recipients"] = json.dumps([scan.recipients, scan.users])
+    row["search"] = searchable(*texts, *dict.fromkeys(scan.recipients + scan.users))
+    return row
+
+
+def tallied(tx: Transaction, since: float) -> list[Tally]:
+    query = select(tallies).where(tallies.c.hour >= int(since // 3600))
+    return [named_row(Tally, row) for row in tx.execute(query)]
 
 
 def named(tx: Transaction, name: str) -> list[Scan]:
@@ -83,12 +97,6 @@ def search(tx: Transaction, query: str, verdict: str, before: str, limit: int) -
     if before:
         condition &= history.c.id < storable(before)
     return _scans(tx, condition, limit)
-
-
-def tallied(tx: Transaction, since: float) -> list[tuple[int, Verdict, int, int]]:
-    """Hours since 1970, verdict, whole points, and how many messages had them."""
-    query = select(tallies).where(tallies.c.hour >= int(since // 3600))
-    return [(row.hour, row.verdict, row.points, row.messages) for row in tx.execute(query)]
 
 
 def comparison(tx: Transaction, since: float) -> dict[tuple[bool, bool], int]:
@@ -115,7 +123,7 @@ def _scans(tx: Transaction, condition: ColumnElement[bool], limit: int | None) -
     scans = []
     for row in tx.execute(query):
         recipients, users = map(tuple, json.loads(row.recipients))
-        scans.append(Scan._make((*row[:14], recipients, users, row.evidence)))
+        scans.append(named_row(Scan, row, recipients=recipients, users=users))
     return scans
 
 

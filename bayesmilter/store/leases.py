@@ -4,6 +4,7 @@ import time
 
 from sqlalchemy import select, update
 
+from bayesmilter.store.clock import lapsed
 from bayesmilter.store.database import Transaction
 from bayesmilter.store.schema import leases
 from bayesmilter.store.statements import insert_rows
@@ -12,14 +13,17 @@ from bayesmilter.store.statements import insert_rows
 def take(tx: Transaction, name: str, holder: str, seconds: float) -> bool:
     """Takes the lease if it is free, or renews it if `holder` has it."""
     now = time.time()
-    insert_rows(tx, leases, [(name, "", 0.0)], on_conflict="keep")
-    open_to_us = (leases.c.name == name) & ((leases.c.holder == holder) | (leases.c.until < now))
+    insert_rows(tx, leases, [{"name": name, "holder": "", "until": 0.0}], on_conflict="keep")
+    open_to_us = (leases.c.name == name) & (
+        (leases.c.holder == holder) | lapsed(leases.c.until, seconds)
+    )
     taking = update(leases).where(open_to_us).values(holder=holder, until=now + seconds)
     return tx.execute(taking).rowcount == 1
 
 
-def is_free(tx: Transaction, name: str) -> bool:
-    return (tx.scalar(select(leases.c.until).where(leases.c.name == name)) or 0) < time.time()
+def is_free(tx: Transaction, name: str, longest: float) -> bool:
+    taken = (leases.c.name == name) & ~lapsed(leases.c.until, longest)
+    return tx.scalar(select(leases.c.name).where(taken)) is None
 
 
 def give_up(tx: Transaction, name: str, holder: str) -> None:

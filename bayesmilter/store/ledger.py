@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sqlalchemy import Row, bindparam, delete, func, select, update
@@ -26,6 +26,11 @@ class Entry:
     weights: Ints | None = None
 
 
+class Taught(NamedTuple):
+    identity: str
+    label: Label
+
+
 def find(tx: Transaction, identities: Sequence[str]) -> dict[str, Entry]:
     return {
         row.identity: _entry(row)
@@ -34,10 +39,12 @@ def find(tx: Transaction, identities: Sequence[str]) -> dict[str, Entry]:
     }
 
 
-def taught(tx: Transaction) -> list[tuple[str, Label]]:
-    """The identity and label of each taught message, in order of learning."""
+def taught(tx: Transaction) -> list[Taught]:
+    """The taught messages, in order of learning."""
     query = select(ledger.c.identity, ledger.c.label).where(ledger.c.label != "")
-    return [(row.identity, row.label) for row in tx.execute(query.order_by(ledger.c.sequence))]
+    return [
+        Taught(row.identity, row.label) for row in tx.execute(query.order_by(ledger.c.sequence))
+    ]
 
 
 def in_order(tx: Transaction, identities: Sequence[str]) -> Iterator[list[Entry]]:
@@ -57,6 +64,10 @@ def count_after(tx: Transaction, sequence: int) -> int:
     return tx.execute(select(func.count()).where(later)).scalar_one()
 
 
+def last_sequence(tx: Transaction) -> int:
+    return tx.scalar(select(func.max(ledger.c.sequence))) or 0
+
+
 def oldest_beyond(tx: Transaction, keep: int) -> list[str]:
     """All but the newest of each label. The filter's own lessons never push out people's."""
     kinds = tx.execute(select(ledger.c.label, ledger.c.automatic).distinct()).all()
@@ -74,23 +85,14 @@ def oldest_beyond(tx: Transaction, keep: int) -> list[str]:
 
 def add(tx: Transaction, entries: Sequence[Entry]) -> None:
     rows = [
-        (e.identity, e.sequence, e.label or "", e.automatic, pack(e.features), _weights(e))
-        for e in entries
+        {"identity": entry.identity, "features": pack(entry.features), **_lesson(entry)}
+        for entry in entries
     ]
     insert_rows(tx, ledger, rows)
 
 
 def amend(tx: Transaction, entries: Sequence[Entry]) -> None:
-    rows = [
-        {
-            "key": entry.identity,
-            "sequence": entry.sequence,
-            "label": entry.label or "",
-            "automatic": entry.automatic,
-            "weights": _weights(entry),
-        }
-        for entry in entries
-    ]
+    rows = [{"key": entry.identity, **_lesson(entry)} for entry in entries]
     if rows:
         tx.execute(update(ledger).where(ledger.c.identity == bindparam("key")), rows)
 
@@ -98,6 +100,15 @@ def amend(tx: Transaction, entries: Sequence[Entry]) -> None:
 def remove(tx: Transaction, identities: Sequence[str]) -> None:
     for batch in batches(identities):
         tx.execute(delete(ledger).where(ledger.c.identity.in_(batch)))
+
+
+def _lesson(entry: Entry) -> dict[str, object]:
+    return {
+        "sequence": entry.sequence,
+        "label": entry.label or "",
+        "automatic": entry.automatic,
+        "weights": _weights(entry),
+    }
 
 
 def _weights(entry: Entry) -> bytes | None:

@@ -31,14 +31,24 @@ def add(tx: Transaction, candidates: Sequence[Candidate]) -> None:
         witness = next((user for user in recipients if user in watched), "")
         if witness or report.source == "trap":
             summary = report.reading.summary
-            rows[summary.identity] = (
-                *(summary.identity, due, report.source, report.label, witness),
-                *(storable(summary.author), storable(summary.message_id)),
-                *(storable(summary.subject, 300), pack(report.reading.features)),
-            )
+            rows[summary.identity] = {
+                "identity": summary.identity,
+                "due": due,
+                "source": report.source,
+                "label": report.label,
+                "recipient": witness,
+                "author": storable(summary.author),
+                "message_id": storable(summary.message_id),
+                "subject": storable(summary.subject, 300),
+                "features": pack(report.reading.features),
+            }
     ordered = [rows[identity] for identity in sorted(rows)]
-    insert_rows(tx, pending, [row for row in ordered if row[2] == "trap"], on_conflict="replace")
-    insert_rows(tx, pending, [row for row in ordered if row[2] != "trap"], on_conflict="keep")
+    insert_rows(
+        tx, pending, [row for row in ordered if row["source"] == "trap"], on_conflict="replace"
+    )
+    insert_rows(
+        tx, pending, [row for row in ordered if row["source"] != "trap"], on_conflict="keep"
+    )
 
 
 def due(tx: Transaction, now: float, limit: int) -> list[Report]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, and_, delete, func, or_, select, true, update
 
-from bayesmilter.store.columns import batches, storable
+from bayesmilter.store.columns import batches, named_row, storable
 from bayesmilter.store.database import Transaction
 from bayesmilter.store.schema import reports
 from bayesmilter.store.statements import insert_rows
@@ -14,7 +14,7 @@ from bayesmilter.types import USER_SOURCES, Label, Source
 
 
 class Vote(NamedTuple):
-    """A stored report. `held` says why it waits for the admin, and is empty if it counts."""
+    """A stored report. `waiting` says why it waits for the admin, and is empty if it counts."""
 
     sequence: int
     identity: str
@@ -22,7 +22,7 @@ class Vote(NamedTuple):
     at: float
     source: Source
     label: Label
-    held: str
+    waiting: str
     approved: bool
     surprising: bool
     verified: bool
@@ -37,11 +37,13 @@ class Selection:
 
     messages: Sequence[str] | None = None
     user: str | None = None
+    author: str | None = None
     sender: str | None = None
+    """An author's address, or a whole domain."""
     sources: Sequence[Source] | None = None
     since: float | None = None
     until: float | None = None
-    held: bool | None = None
+    waiting: bool | None = None
     approved: bool | None = None
     label: Label | None = None
     sequence: int | None = None
@@ -49,10 +51,11 @@ class Selection:
 
 
 def add(tx: Transaction, votes: Sequence[Vote]) -> None:
-    rows = [
-        (*v[:2], storable(v.reporter), *v[3:10], *map(storable, v[10:12]), storable(v.subject, 300))
-        for v in votes
-    ]
+    rows = [vote._asdict() for vote in votes]
+    for row in rows:
+        for name in ("reporter", "author", "message_id"):
+            row[name] = storable(row[name])
+        row["subject"] = storable(row["subject"], 300)
     insert_rows(tx, reports, rows)
 
 
@@ -62,7 +65,7 @@ def about(tx: Transaction, identities: Sequence[str]) -> dict[str, list[Vote]]:
     for batch in batches(identities):
         query = select(reports).where(reports.c.identity.in_(batch)).order_by(reports.c.sequence)
         for row in tx.execute(query):
-            found[row.identity].append(Vote(*row))
+            found[row.identity].append(named_row(Vote, row))
     return found
 
 
@@ -70,7 +73,7 @@ def find(tx: Transaction, selection: Selection, newest: int | None = None) -> li
     """Oldest first, or if `newest` is given that many, newest first."""
     query = select(reports).where(_condition(selection))
     order = reports.c.sequence.desc() if newest else reports.c.sequence.asc()
-    votes = (Vote(*row) for row in tx.execute(query.order_by(order).limit(newest)))
+    votes = (named_row(Vote, row) for row in tx.execute(query.order_by(order).limit(newest)))
     if selection.messages is None:
         return list(votes)
     # There can be more names than a statement may have parameters.
@@ -89,25 +92,31 @@ class Tally(NamedTuple):
     reporter: str
     source: Source
     label: Label
-    held: str
+    waiting: str
     reports: int
     latest: float
+    last_sequence: int
 
 
 def tally(tx: Transaction, selection: Selection) -> list[Tally]:
-    keys = reports.c.reporter, reports.c.source, reports.c.label, reports.c.held
-    query = select(*keys, func.count(), func.max(reports.c.at)).where(_condition(selection))
-    return [Tally(*row) for row in tx.execute(query.group_by(*keys).order_by(*keys))]
+    keys = reports.c.reporter, reports.c.source, reports.c.label, reports.c.waiting
+    query = select(
+        *keys,
+        func.count().label("reports"),
+        func.max(reports.c.at).label("latest"),
+        func.max(reports.c.sequence).label("last_sequence"),
+    ).where(_condition(selection))
+    return [named_row(Tally, row) for row in tx.execute(query.group_by(*keys).order_by(*keys))]
 
 
 def on_verified_authors(tx: Transaction) -> list[Vote]:
     query = select(reports).where(reports.c.verified, reports.c.source.in_(USER_SOURCES))
-    return [Vote(*row) for row in tx.execute(query.order_by(reports.c.sequence))]
+    return [named_row(Vote, row) for row in tx.execute(query.order_by(reports.c.sequence))]
 
 
-def set_held(tx: Transaction, votes: Sequence[Vote], reason: str) -> None:
+def set_waiting(tx: Transaction, votes: Sequence[Vote], reason: str) -> None:
     """An empty reason approves them."""
-    values = {"held": reason, "approved": not reason}
+    values = {"waiting": reason, "approved": not reason}
     for batch in batches([vote.sequence for vote in votes]):
         tx.execute(update(reports).where(reports.c.sequence.in_(batch)).values(values))
 
@@ -122,6 +131,8 @@ def _condition(wanted: Selection) -> ColumnElement[bool]:
     conditions: list[ColumnElement[bool]] = []
     if wanted.user is not None:
         conditions.append(c.reporter == storable(wanted.user))
+    if wanted.author is not None:
+        conditions.append(c.author == storable(wanted.author))
     if wanted.sender is not None:
         sender = storable(wanted.sender.lower())
         domain = c.author.endswith(f"@{sender.lstrip('@')}", autoescape=True)
@@ -132,8 +143,8 @@ def _condition(wanted: Selection) -> ColumnElement[bool]:
         conditions.append(c.at >= wanted.since)
     if wanted.until is not None:
         conditions.append(c.at < wanted.until)
-    if wanted.held is not None:
-        conditions.append(c.held != "" if wanted.held else c.held == "")
+    if wanted.waiting is not None:
+        conditions.append(c.waiting != "" if wanted.waiting else c.waiting == "")
     if wanted.approved is not None:
         conditions.append(c.approved == wanted.approved)
     if wanted.sequence is not None:

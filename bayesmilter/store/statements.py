@@ -1,55 +1,77 @@
-"""The statements that the three databases spell differently."""
+"""Inserts many rows at once, without SQLAlchemy's work for each value."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from itertools import chain
-from typing import Any
+from typing import Any, Literal
 
-from sqlalchemy import Table
+from sqlalchemy import Dialect, Table, text
+from sqlalchemy.dialects import mysql, postgresql, sqlite
 
 from bayesmilter.store.columns import batches
 from bayesmilter.store.database import Transaction
 
+SQLITE_VARIABLES = 999
+"""The fewest that a build of SQLite allows in a statement."""
+
+OnConflict = Literal["fail", "keep", "replace", "add"]
+"""A taken key can keep its old row, have its other columns replaced, or have them added to."""
+
+_ROWS = "<rows>"
+
 
 def insert_rows(
-    tx: Transaction, table: Table, rows: Sequence[tuple[Any, ...]], on_conflict: str = ""
+    tx: Transaction,
+    table: Table,
+    rows: Sequence[Mapping[str, Any]],
+    on_conflict: OnConflict = "fail",
 ) -> None:
-    """Inserts tuples in the table's column order, without SQLAlchemy's work for each value.
+    """Rows that may conflict must come sorted by key, or two nodes can deadlock."""
+    names = table.columns.keys()
+    insert_tuples(tx, table, [tuple([row[name] for name in names]) for row in rows], on_conflict)
 
-    `on_conflict` says what a taken key does: `keep` the old row, `replace` its other columns, or
-    `add` to them. Rows that may conflict must come sorted, or two nodes can deadlock.
-    """
+
+def insert_tuples(
+    tx: Transaction, table: Table, rows: Sequence[tuple[Any, ...]], on_conflict: OnConflict = "fail"
+) -> None:
+    """The same for values in the table's column order."""
     if not rows:
         return
-    quote = tx.dialect.identifier_preparer.quote
-    keys = [quote(column.name) for column in table.primary_key]
-    others = [quote(column.name) for column in table.columns if not column.primary_key]
-    mariadb = tx.dialect.name == "mariadb"
-    new = "VALUES({})" if mariadb else "excluded.{}"
-    old = f"{table.name}.{{0}} + " if on_conflict == "add" else ""
-    updates = ", ".join(f"{name} = {old.format(name)}{new.format(name)}" for name in others)
-    if not on_conflict:
-        tail = ""
-    elif mariadb:
-        tail = "ON DUPLICATE KEY UPDATE " + (
-            f"{keys[0]} = {keys[0]}" if on_conflict == "keep" else updates
-        )
-    else:
-        action = "NOTHING" if on_conflict == "keep" else f"UPDATE SET {updates}"
-        tail = f"ON CONFLICT ({', '.join(keys)}) DO {action}"
-
-    head = f"INSERT INTO {table.name} ({', '.join(keys + others)})"
+    statement, width = _statement(tx.dialect, table, on_conflict), len(table.columns)
     if tx.dialect.name == "postgresql":
         # An array for each column makes it one statement, which is several times faster.
         kinds = [column.type.compile(tx.dialect).partition("(")[0] for column in table.columns]
         arrays = ", ".join(f"%s::{kind}[]" for kind in kinds)
         columns = tuple(map(list, zip(*rows, strict=True)))
-        tx.exec_driver_sql(f"{head} SELECT * FROM unnest({arrays}) {tail}", columns)
-    elif mariadb:
-        marks = ", ".join(["%s"] * len(table.columns))
-        tx.exec_driver_sql(f"{head} VALUES ({marks}) {tail}", list(rows))
+        tx.exec_driver_sql(statement.replace(_ROWS, f"SELECT * FROM unnest({arrays})"), columns)
+    elif tx.dialect.name == "mariadb":
+        marks = ", ".join(["%s"] * width)
+        tx.exec_driver_sql(statement.replace(_ROWS, f"VALUES ({marks})"), list(rows))
     else:
         # Row by row, a busy event loop would make this thread wait for the interpreter each time.
-        marks = f"({','.join('?' * len(table.columns))})"
-        for batch in batches(rows, 250):
-            values = tuple(chain.from_iterable(batch))
-            tx.exec_driver_sql(f"{head} VALUES {','.join([marks] * len(batch))} {tail}", values)
+        marks = f"({','.join('?' * width)})"
+        for batch in batches(rows, SQLITE_VARIABLES // width):
+            values = f"VALUES {','.join([marks] * len(batch))}"
+            tx.exec_driver_sql(statement.replace(_ROWS, values), tuple(chain.from_iterable(batch)))
+
+
+@lru_cache
+def _statement(dialect: Dialect, table: Table, on_conflict: OnConflict) -> str:
+    family: Any = {"mariadb": mysql, "postgresql": postgresql, "sqlite": sqlite}[dialect.name]
+    insert = family.insert(table).from_select(table.columns.keys(), text(_ROWS).columns())
+    keys = list(table.primary_key)
+    changes = {}
+    for column in table.columns:
+        if not column.primary_key:
+            new = (insert.inserted if family is mysql else insert.excluded)[column.key]
+            changes[column.key] = column + new if on_conflict == "add" else new
+    if on_conflict == "fail":
+        pass
+    elif family is mysql:
+        unchanged = {keys[0].key: keys[0]}
+        insert = insert.on_duplicate_key_update(unchanged if on_conflict == "keep" else changes)
+    elif on_conflict == "keep":
+        insert = insert.on_conflict_do_nothing(index_elements=keys)
+    else:
+        insert = insert.on_conflict_do_update(index_elements=keys, set_=changes)
+    return str(insert.compile(dialect=dialect))

@@ -10,7 +10,7 @@ from sqlalchemy import delete, func, insert, select
 from bayesmilter.store.columns import INTEGERS, batches
 from bayesmilter.store.database import Transaction
 from bayesmilter.store.schema import changes, tokens
-from bayesmilter.store.statements import insert_rows
+from bayesmilter.store.statements import insert_tuples
 from bayesmilter.types import Ints
 
 JOURNAL_SECONDS = 300
@@ -47,12 +47,13 @@ def save(tx: Transaction, entries: Ints) -> None:
     entries = entries[live]
     for start in range(0, len(entries), _PAGE):
         rows = list(zip(*entries[start : start + _PAGE].T.tolist(), strict=True))
-        insert_rows(tx, tokens, rows, on_conflict="replace")
+        insert_tuples(tx, tokens, rows, on_conflict="replace")
 
 
 def journal(tx: Transaction, generation: int, entries: Ints) -> None:
     now = time.time()
-    tx.execute(delete(changes).where(changes.c.at < now - JOURNAL_SECONDS))
+    recent = changes.c.at.between(now - JOURNAL_SECONDS, now + JOURNAL_SECONDS)
+    tx.execute(delete(changes).where(~recent))
     if len(entries) <= MAX_JOURNAL_ROWS:
         blob = entries.astype(INTEGERS).tobytes()
         tx.execute(insert(changes).values(generation=generation, at=now, entries=blob))

@@ -1,6 +1,7 @@
 """The routes. Those of the console exist only if it has a password."""
 
 import logging
+from collections.abc import Callable
 from http import HTTPStatus
 
 import uvicorn
@@ -12,13 +13,12 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from bayesmilter.config import Settings
+from bayesmilter.admin.site import Site
 from bayesmilter.errors import BayesmilterError
 from bayesmilter.screening.metrics import Metrics
-from bayesmilter.store import Database
 from bayesmilter.web import junk, login, overview, records, render, training
 from bayesmilter.web.monitoring import Monitor
-from bayesmilter.web.request import MAX_FORM_BYTES, SESSION_COOKIE, Site, for_admin, public
+from bayesmilter.web.request import MAX_FORM_BYTES, SESSION_COOKIE, for_admin, public
 from bayesmilter.web.sessions import AdminSessions
 
 # No page has a script, and none loads anything but the style sheet and the icon.
@@ -37,10 +37,10 @@ _BOTH = ["GET", "POST"]
 log = logging.getLogger(__name__)
 
 
-def web_server(database: Database, settings: Settings, metrics: Metrics) -> uvicorn.Server:
+def web_server(site: Callable[[], Site], metrics: Metrics) -> uvicorn.Server:
     # An access log would hold the recipients' secret links.
     config = uvicorn.Config(
-        make_app(database, settings, metrics),
+        make_app(site, metrics),
         log_config=None,
         access_log=False,
         server_header=False,
@@ -50,8 +50,9 @@ def web_server(database: Database, settings: Settings, metrics: Metrics) -> uvic
     return uvicorn.Server(config)
 
 
-def make_app(database: Database, settings: Settings, metrics: Metrics) -> Starlette:
-    monitor = Monitor(database, settings, metrics)
+def make_app(site: Callable[[], Site], metrics: Metrics) -> Starlette:
+    """`site` gives the settings of the moment, which SIGHUP can change."""
+    monitor, settings = Monitor(site, metrics), site().settings
     password_hash = settings.web.admin_hash() if settings.web else ""
     routes = [
         Route("/healthz", monitor.health),
@@ -74,7 +75,7 @@ def make_app(database: Database, settings: Settings, metrics: Metrics) -> Starle
             Route("/history/{id}", for_admin(records.scan)),
             Route("/junk", for_admin(junk.listing), methods=_BOTH),
             Route("/junk/{id}", for_admin(junk.message)),
-            Route("/training", for_admin(training.training)),
+            Route("/training", for_admin(training.listing)),
             Route("/training", for_admin(training.change), methods=["POST"]),
             Route("/check", for_admin(records.check, upload_bytes), methods=_BOTH),
             Route("/audit", for_admin(records.events)),
@@ -84,10 +85,8 @@ def make_app(database: Database, settings: Settings, metrics: Metrics) -> Starle
         middleware=[Middleware(_with_headers)],
         exception_handlers={HTTPException: _problem, BayesmilterError: _problem},
     )
-    app.state.site, app.state.metrics = (
-        Site(database, settings, AdminSessions(password_hash)),
-        metrics,
-    )
+    app.state.site, app.state.metrics = site, metrics
+    app.state.sessions = AdminSessions(password_hash)
     return app
 
 
@@ -104,7 +103,7 @@ def _with_headers(app: ASGIApp) -> ASGIApp:
 
 
 def _problem(request: Request, error: Exception) -> Response:
-    admin = request.app.state.site.sessions.find(request.cookies.get(SESSION_COOKIE, ""))
+    admin = request.app.state.sessions.find(request.cookies.get(SESSION_COOKIE, ""))
     if isinstance(error, HTTPException):
         code, detail = error.status_code, error.detail
     else:

@@ -3,12 +3,11 @@
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
+from bayesmilter.admin import history
 from bayesmilter.admin.junk import JunkQueue, NotHeldError
 from bayesmilter.errors import BayesmilterError, StoreError
 from bayesmilter.mail.printable import plural
-from bayesmilter.quarantine import links
 from bayesmilter.quarantine.preview import preview
-from bayesmilter.store import held, history, model
 from bayesmilter.web.records import explained
 from bayesmilter.web.request import PAGE_SIZE, PageRequest
 
@@ -24,14 +23,10 @@ def listing(request: PageRequest) -> Response:
         if request.session:
             return request.back_to(base + request.link(all=""), notices)
         extra["notices"] = notices
-    with queue.database.read() as tx:
-        found = held.search(
-            tx, request.asked("q"), queue.owner, request.asked("before"), PAGE_SIZE + 1
-        )
-        total = held.count(tx, queue.owner)
+    found = queue.search(request.asked("q"), request.asked("before"), PAGE_SIZE + 1)
     rows, more = found[:PAGE_SIZE], found[PAGE_SIZE:]
     return request.page(
-        "junk", rows=rows, more=more, total=total, base=base, owner=queue.owner, **extra
+        "junk", rows=rows, more=more, total=queue.count(), base=base, owner=queue.owner, **extra
     )
 
 
@@ -44,22 +39,18 @@ def message(request: PageRequest) -> Response:
             404, "That message has been released or deleted, or has expired."
         ) from None
     # The evidence tells what other people's mail holds, so only the admin sees it.
-    with queue.database.read() as tx:
-        scan = None if queue.owner else next(iter(history.named(tx, copy.scan_id)), None)
+    scan = None if queue.owner else next(iter(history.named(queue.site, copy.scan_id)), None)
     why = explained(scan.reason, scan.log_odds) if scan else {}
     return request.page("held", copy=copy, preview=preview(content), scan=scan, base=base, **why)
 
 
 def _queue(request: PageRequest) -> tuple[JunkQueue, str]:
-    site = request.site
     if request.session:
-        return JunkQueue(site.database, site.settings, request.actor), "/junk"
+        return JunkQueue(request.site), "/junk"
     token = request.http.path_params["token"]
-    with site.database.read() as tx:
-        owner = links.owner_of(token, model.secret(tx))
-    if not owner:
-        raise HTTPException(403, "This link has expired or is incomplete. Use your latest digest.")
-    return JunkQueue(site.database, site.settings, owner, owner), f"/mine/{token}"
+    if queue := JunkQueue.by_link(request.site, token):
+        return queue, f"/mine/{token}"
+    raise HTTPException(403, "This link has expired or is incomplete. Use your latest digest.")
 
 
 def _act(request: PageRequest, queue: JunkQueue) -> list[tuple[str, str]]:

@@ -6,7 +6,6 @@ import secrets
 from starlette.responses import RedirectResponse, Response
 
 from bayesmilter.mail.printable import printable
-from bayesmilter.store import audit
 from bayesmilter.web.request import SESSION_COOKIE, PageRequest
 from bayesmilter.web.sessions import THROTTLE_SECONDS, ThrottledError
 
@@ -22,20 +21,19 @@ def log_in(request: PageRequest) -> Response:
     if not request.carries(token):
         return _form(request, 403, "The form has expired. Try again.")
     try:
-        session = request.site.sessions.log_in(request.asked("password"), request.client)
+        session = request.sessions.log_in(request.asked("password"), request.client)
     except ThrottledError:
         return _form(request, 429, f"Too many attempts. Wait {THROTTLE_SECONDS // 60} minutes.")
     if not session:
         log.warning("failed console login from %s", printable(request.client))
         return _form(request, 403, "Wrong password.")
-    with request.site.database.write() as tx:
-        audit.add(tx, request.actor, "login")
+    request.site.log("login")
     return _with_cookie(request, RedirectResponse("/", 303), SESSION_COOKIE, session.key)
 
 
 def log_out(request: PageRequest) -> Response:
     assert request.session
-    request.site.sessions.log_out(request.session)
+    request.sessions.log_out(request.session)
     return RedirectResponse("/login", 303)
 
 

@@ -1,7 +1,7 @@
 """/metrics and /healthz. Both answer while the database is away."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import accumulate
 
@@ -17,18 +17,16 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
 from bayesmilter.admin import status
-from bayesmilter.config import Settings
+from bayesmilter.admin.site import Site
 from bayesmilter.errors import BayesmilterError
 from bayesmilter.screening.metrics import ACTIONS, EVENTS, SCAN_BUCKETS, VERDICTS, Metrics
-from bayesmilter.store import Database
 
 DATABASE_SECONDS = 3
 
 
 class Monitor(Collector):
-    def __init__(self, database: Database, settings: Settings, metrics: Metrics) -> None:
-        self._database = database
-        self._settings = settings
+    def __init__(self, site: Callable[[], Site], metrics: Metrics) -> None:
+        self._site = site
         self._metrics = metrics
         self._thread = ThreadPoolExecutor(1, "monitor")
         self._asking: Future[status.Status] | None = None
@@ -46,15 +44,11 @@ class Monitor(Collector):
         yield from self._of_this_node()
         # While one query hangs, no other is started.
         if not self._asking or self._asking.done():
-            self._asking = self._thread.submit(self._ask)
+            self._asking = self._thread.submit(status.current, self._site())
         try:
             yield from _of_the_site(self._asking.result(DATABASE_SECONDS))
         except (BayesmilterError, TimeoutError):
             return
-
-    def _ask(self) -> status.Status:
-        with self._database.read() as tx:
-            return status.gather(tx, self._settings)
 
     def _of_this_node(self) -> Iterator[Metric]:
         metrics = self._metrics

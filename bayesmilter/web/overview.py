@@ -1,14 +1,13 @@
 """The page that answers "is it working?"."""
 
-import time
 from datetime import date, timedelta
 
 from starlette.responses import Response
 
 from bayesmilter.admin import status
+from bayesmilter.admin.history import recent_tallies
 from bayesmilter.policy import SPAM_POINTS
 from bayesmilter.store import history
-from bayesmilter.types import DAY
 from bayesmilter.web import charts
 from bayesmilter.web.request import PageRequest
 
@@ -16,9 +15,7 @@ _SERIES = ("ham", "unsure", "spam", "other")
 
 
 def overview(request: PageRequest) -> Response:
-    with request.site.database.read() as tx:
-        now = status.gather(tx, request.site.settings)
-        tallies = history.tallied(tx, time.time() - status.RECENT_DAYS * DAY)
+    now, tallies = status.current(request.site), recent_tallies(request.site)
     days = [date.today() - timedelta(back) for back in reversed(range(status.RECENT_DAYS))]
     daily = {name: [0] * len(days) for name in _SERIES}
     scores = {name: [0] * (history.TOP_POINTS + 1) for name in _SERIES[:3]}

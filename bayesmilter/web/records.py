@@ -4,31 +4,30 @@ from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
+from bayesmilter.admin import history
+from bayesmilter.admin.junk import JunkQueue
 from bayesmilter.classifier.scoring import pack_strongest, unpack_strongest
 from bayesmilter.mail.mailboxes.files import NotMailError, as_message
 from bayesmilter.mail.raw import to_bytes
 from bayesmilter.policy import REASONS, probability
 from bayesmilter.screening import assess_stored
 from bayesmilter.screening.metrics import VERDICTS
-from bayesmilter.store import audit, held, history
 from bayesmilter.web.request import PAGE_SIZE, PageRequest
 
 
 def scans(request: PageRequest) -> Response:
     query, verdict, before = map(request.asked, ("q", "verdict", "before"))
-    with request.site.database.read() as tx:
-        found = history.search(tx, query, verdict, before, PAGE_SIZE + 1)
+    found = history.search(request.site, query, verdict, before, PAGE_SIZE + 1)
     return request.page(
         "history", rows=found[:PAGE_SIZE], more=found[PAGE_SIZE:], verdicts=VERDICTS
     )
 
 
 def scan(request: PageRequest) -> Response:
-    with request.site.database.read() as tx:
-        found = history.named(tx, request.http.path_params["id"])
-        if not found:
-            raise HTTPException(404, "There is no record of that message. It may have expired.")
-        copies = held.of_scan(tx, found[0].id)
+    found = history.named(request.site, request.http.path_params["id"])
+    if not found:
+        raise HTTPException(404, "There is no record of that message. It may have expired.")
+    copies = JunkQueue(request.site).of_scan(found[0].id)
     return request.page(
         "scan", scan=found[0], copies=copies, **explained(found[0].reason, found[0].log_odds)
     )
@@ -39,8 +38,7 @@ def explained(reason: str, log_odds: float) -> dict[str, object]:
 
 
 def events(request: PageRequest) -> Response:
-    with request.site.database.read() as tx:
-        found = audit.recent(tx, request.asked("before"), PAGE_SIZE + 1)
+    found = request.site.events(request.asked("before"), PAGE_SIZE + 1)
     return request.page("audit", rows=found[:PAGE_SIZE], more=found[PAGE_SIZE:])
 
 

@@ -2,7 +2,7 @@
 
 import hmac
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import urlencode
 
 from starlette.concurrency import run_in_threadpool
@@ -11,9 +11,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from bayesmilter.config import Settings
+from bayesmilter.admin.site import Site
 from bayesmilter.mail.raw import to_bytes
-from bayesmilter.store import Database
 from bayesmilter.web import render
 from bayesmilter.web.sessions import AdminSession, AdminSessions
 
@@ -23,15 +22,7 @@ SESSION_COOKIE = "bayesmilter_session"
 
 
 @dataclass(frozen=True, slots=True)
-class Site:
-    database: Database
-    settings: Settings
-    sessions: AdminSessions
-
-
-@dataclass(frozen=True, slots=True)
 class PageRequest:
-    site: Site
     http: Request
     form: FormData
     session: AdminSession | None
@@ -41,8 +32,14 @@ class PageRequest:
         return self.http.client.host if self.http.client else "unknown"
 
     @property
-    def actor(self) -> str:
-        return f"admin at {self.client}"
+    def site(self) -> Site:
+        site: Site = self.http.app.state.site()
+        return replace(site, actor=f"admin at {self.client}")
+
+    @property
+    def sessions(self) -> AdminSessions:
+        sessions: AdminSessions = self.http.app.state.sessions
+        return sessions
 
     def asked(self, name: str) -> str:
         """A field of the form or of the query."""
@@ -82,7 +79,7 @@ def public(handler: Handler) -> Endpoint:
 
 def for_admin(handler: Handler, max_bytes: int = MAX_FORM_BYTES) -> Endpoint:
     async def endpoint(http: Request) -> Response:
-        session = http.app.state.site.sessions.find(http.cookies.get(SESSION_COOKIE, ""))
+        session = http.app.state.sessions.find(http.cookies.get(SESSION_COOKIE, ""))
         if not session:
             return RedirectResponse("/login", 303)
         return await _run(handler, http, session, max_bytes)
@@ -93,16 +90,15 @@ def for_admin(handler: Handler, max_bytes: int = MAX_FORM_BYTES) -> Endpoint:
 async def _run(
     handler: Handler, http: Request, session: AdminSession | None, max_bytes: int
 ) -> Response:
-    site: Site = http.app.state.site
     if http.method != "POST":
-        return await run_in_threadpool(handler, PageRequest(site, http, FormData(), session))
+        return await run_in_threadpool(handler, PageRequest(http, FormData(), session))
     length = http.headers.get("content-length", "")
     if not length.isdigit() or "transfer-encoding" in http.headers:
         raise HTTPException(411, "The form did not say how long it is.")
     if int(length) > max_bytes:
         raise HTTPException(413, f"The form is larger than {max_bytes:,} bytes.")
     async with http.form(max_files=1, max_part_size=max_bytes) as form:
-        request = PageRequest(site, http, form, session)
+        request = PageRequest(http, form, session)
         if session and not request.carries(session.csrf):
             raise HTTPException(403, "The form has expired. Go back, reload, and try again.")
         return await run_in_threadpool(handler, request)

@@ -7,6 +7,8 @@ from itertools import chain
 import numpy as np
 import pytest
 
+from bayesmilter.admin import training
+from bayesmilter.admin.upkeep import expire
 from bayesmilter.classifier.scoring import Model
 from bayesmilter.errors import BayesmilterError
 from bayesmilter.learning import learn, open_learner, read_stored, upkeep
@@ -35,7 +37,7 @@ def tell(site, content, label, source="train", user=""):
 
 
 def undo(site, **conditions):
-    return upkeep.undo(site.database, site.settings, Selection(**conditions))
+    return training.undo(site.admin, Selection(**conditions))
 
 
 def log_odds(site, content):
@@ -96,7 +98,7 @@ def test_a_bulk_move_waits_for_the_admin_even_if_it_comes_in_parts(site):
     assert outcomes == ["learned"] * 5 + ["held"] * 2
     assert rows(site) == ([], {"ham": 0, "spam": 0})
     assert tell(site, novel(9), "spam", "imap", "bob") == "learned"
-    assert len(upkeep.approve(site.database, site.settings, Selection(user="ann"))) == 7
+    assert len(training.approve(site.admin, Selection(user="ann"))) == 7
     assert tell(site, novel(10), "spam", "imap", "ann") == "learned"
     assert rows(site)[1]["spam"] == 9
 
@@ -182,7 +184,7 @@ def test_pruning_levels_the_model_off_and_spares_peoples_lessons(site):
     for start in (100, 200, 300):
         batch = [report(novel(start + n), "spam" if n % 2 else "ham", "self") for n in range(40)]
         learn(site.database, site.settings, batch)
-        upkeep.tidy(site.database, site.settings)
+        expire(site.admin)
         sizes.append(len(rows(site)[0]))
     assert rows(site)[1] == {"ham": 11, "spam": 10}
     assert sizes[2] < 1.2 * sizes[0]

@@ -5,6 +5,7 @@ import random
 import stat
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -21,7 +22,9 @@ from tests.lab.mail import deliver, ham, hold, report, spam, train
 
 def everything(site):
     with site.database.read() as tx:
-        tables = [t for t in schema.metadata.sorted_tables if t.name not in ("changes", "leases")]
+        tables = [
+            t for t in schema.metadata.sorted_tables if t.name not in ("changes", "leases", "clock")
+        ]
         return {table.name: sorted(map(tuple, tx.execute(table.select()))) for table in tables}
 
 
@@ -46,7 +49,7 @@ def test_postgresql_commits_are_synchronous_whatever_the_default(new_site, postg
     site = new_site("postgresql")
     name = site.tables["database"]["url"].rpartition("/")[2]
     postgresql.execute(f"ALTER DATABASE {name} SET synchronous_commit = off")
-    with site.database.read() as tx:
+    with site.database.write() as tx:
         assert tx.exec_driver_sql("SHOW synchronous_commit").scalar() == "on"
 
 
@@ -94,7 +97,7 @@ def test_of_simultaneous_releases_one_delivers(new_site, kind, postfix, dovecot,
     def release(_):
         node = Database(site.settings.database)
         try:
-            return JunkQueue(node, site.settings, "test").release(copy.id)
+            return JunkQueue(replace(site.admin, database=node)).release(copy.id)
         except NotHeldError:
             return None
         finally:
@@ -145,7 +148,7 @@ def test_erasing_a_user_leaves_no_trace_and_spares_others(new_site, kind):
     site = new_site(kind)
     hold(site, spam(), "Ann+shop@example.test")
     copies = hold(site, spam(), "ann@example.test", "joann@example.test")
-    JunkQueue(site.database, site.settings, "admin").read(copies[0].id)
+    JunkQueue(site.admin).read(copies[0].id)
     learn(site.database, site.settings, [report(spam(), "spam", "imap", "ann@example.test")])
     assert site.json("erase", "ANN@example.test")["held"] == 2
     left = everything(site)

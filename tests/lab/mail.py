@@ -12,6 +12,7 @@ from pathlib import Path
 from bayesmilter.cli.demo.mail import made_up
 from bayesmilter.learning import learn, read_stored
 from bayesmilter.screening import Screened, assess_stored
+from bayesmilter.screening.recorder import scan_record
 from bayesmilter.store import held, history
 from bayesmilter.store.columns import id_at
 from bayesmilter.types import Decision, Mail, Report
@@ -174,5 +175,5 @@ def hold(site, content, *recipients, at=None, log_odds=11.0):
         held.add(
             tx, scan_id, content, screened.mail.sender, owners, found.reading.summary, decision
         )
-        history.add(tx, [screened.record("", "divert", users)])
+        history.add(tx, [scan_record(screened, "", "divert", users)])
         return held.of_scan(tx, scan_id)

@@ -8,6 +8,7 @@ import urllib.error
 import urllib.request
 
 from bayesmilter import config
+from bayesmilter.admin import site as admin_site
 from bayesmilter.store import Database, migrate
 from tests.lab.basics import eventually
 
@@ -49,8 +50,13 @@ class Site:
             migrate.prepare(self._database)
         return self._database
 
+    @property
+    def admin(self):
+        return admin_site.Site(self.database, self.settings, "test")
+
     def attempt(self, *arguments, **options):
         command = [*COMMAND, "--config", self.file, *map(str, arguments)]
+        options.setdefault("input", b"")
         return subprocess.run(command, capture_output=True, timeout=600, **options)
 
     def run(self, *arguments, **options):

@@ -14,6 +14,7 @@ import pytest
 from bayesmilter.learning import upkeep
 from bayesmilter.screening import Recorder, Screened, recorder
 from bayesmilter.screening.metrics import Metrics
+from bayesmilter.screening.recorder import scan_record
 from bayesmilter.store import history, model
 from bayesmilter.types import Decision, Mail
 from tests.lab.basics import daemon, eventually, free_port, is_open
@@ -194,7 +195,7 @@ async def test_unwritten_records_are_bounded_and_written_later(site, monkeypatch
     writer = Recorder(site.database, metrics := Metrics())
     for _ in range(5):
         screened = Screened(Mail(b""), Decision("unscanned", "failure"))
-        writer.add(screened.record("", "deliver", site.settings.users), None, None)
+        writer.add(scan_record(screened, "", "deliver", site.settings.users), None, None)
     await writer.flush()
     with site.database.read() as tx:
         assert (len(history.search(tx, "", "", "", 9)), metrics.total("history_dropped")) == (3, 2)

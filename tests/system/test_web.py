@@ -3,6 +3,7 @@
 import email
 import email.policy
 import re
+import signal
 import time
 
 import httpx
@@ -144,6 +145,28 @@ def test_a_recipients_link_reaches_their_mail_and_nobody_elses(
     assert visitor.get("/junk").url.path == "/login"
 
 
+def test_a_recipients_action_leaves_nothing_selected(site, base, user):
+    for _ in range(52):
+        hold(site, spam(), user)
+    with site.start().database.read() as tx:
+        link = f"{base}/mine/{links.sign(user, time.time() + 600, model.secret(tx))}"
+    with chromium() as browser:
+        (page := browser.new_page()).goto(link)
+        page.get_by_role("link", name="Select this page").click()
+        page.get_by_role("button", name="Delete").click()
+        assert "Deleted 50" in page.get_by_role("status").inner_text()
+        assert [box.is_checked() for box in page.get_by_role("checkbox").all()] == [False, False]
+
+
+def test_check_follows_a_reload_and_a_change_that_needs_a_restart_is_named(site, visitor):
+    site.start().set(deny={"senders": ["@sender.test"]}, limits={"connections": 5})
+    site.process.send_signal(signal.SIGHUP)
+    eventually(lambda: "reloaded" in site.log())
+    assert "need a restart: limits.connections\n" in site.log()
+    sign_in(visitor)
+    assert "deny list" in submit(visitor, "/check", "/check", text=message().decode()).text
+
+
 def test_a_digest_lists_the_least_spam_like_first_and_is_retried(
     site, base, postfix, dovecot, user
 ):
@@ -195,11 +218,17 @@ def test_training_can_be_approved_undone_and_tried(site, visitor):
     assert "3 reports wait" in sign_in(visitor).text
     target = re.search(r'action="(/training\?user=.*?)"', visitor.get("/training").text)[1]
     target = target.replace("&amp;", "&")
-    assert "Approved 3 reports." in submit(visitor, "/training", target, action="approve").text
+    shown = dict(
+        re.findall(r'name="(last|shown)" value="(\d+)"', visitor.get("/training").text)[:2]
+    )
+    learn(site.database, site.settings, [report(spam(), "spam", "imap", "a+b&c")])
+    approved = submit(visitor, "/training", target, action="approve", **shown)
+    assert "Approved 3 reports." in approved.text
+    assert site.json("status")["held_reports"] == 1
     assert site.json("status")["spam"] == 223
     assert submit(visitor, "/training", "/training", action="undo").status_code == 400
-    target = target.replace("held=yes", "held=no")
-    assert "Undid 3 reports." in submit(visitor, "/training", target, action="undo").text
+    target = target.replace("waiting=yes", "waiting=no")
+    assert "Undid 3 reports." in submit(visitor, "/training", target, action="undo", **shown).text
     assert site.json("status")["spam"] == 220
 
     assert "badge ham" in submit(visitor, "/check", "/check", text=ham().decode()).text

@@ -10,6 +10,7 @@ from bayesmilter.cli.demo.mail import USERS, made_up
 from bayesmilter.config import Settings
 from bayesmilter.learning import learn, read_stored
 from bayesmilter.screening import Screened, assess_stored
+from bayesmilter.screening.recorder import scan_record
 from bayesmilter.store import Database, history, migrate
 from bayesmilter.store.columns import id_at
 from bayesmilter.types import DAY, Client, Label, Mail, Report, Source
@@ -50,6 +51,6 @@ def invent_history(database: Database, settings: Settings) -> None:
         screened = Screened(
             envelope, found.decision, id_at(moment) + secrets.token_hex(10), found.reading.summary
         )
-        scans.append(screened.record("", found.decision.action, settings.users))
+        scans.append(scan_record(screened, "", found.decision.action, settings.users))
     with database.write() as tx:
         history.add(tx, scans)

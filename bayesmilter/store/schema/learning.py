@@ -42,7 +42,7 @@ reports = table(
     *plain(ID, "identity", index=True),
     *plain(NAME, "reporter", index=True),
     *plain(Double(), "at", index=True),
-    *plain(WORD, "source label held"),
+    *plain(WORD, "source label waiting"),
     *plain(Boolean(), "approved surprising verified"),
     *plain(NAME, "author message_id"),
     *plain(Text(), "subject"),

@@ -1,7 +1,22 @@
 """The tables that nodes share besides the model."""
 
-from sqlalchemy import Double
+from sqlalchemy import Double, Integer
 
-from bayesmilter.store.schema.parts import ID, key, plain, table
+from bayesmilter.store.schema.parts import ID, NAME, WORD, key, plain, table
 
 leases = table("leases", key("name", ID), *plain(ID, "holder"), *plain(Double(), "until"))
+
+
+clock = table("clock", key("id", Integer()), *plain(Double(), "trusted uptime"), *plain(ID, "boot"))
+"""One row: the last trusted time, and the boot and uptime at which it was read."""
+
+
+lists = table(
+    "lists",
+    key("owner", NAME),
+    key("sender", NAME),
+    *plain(WORD, "kind"),
+    *plain(NAME, "actor"),
+    *plain(Double(), "at"),
+)
+"""Senders allowed or denied from the console. An empty owner means the whole site."""

@@ -1,0 +1,97 @@
+"""Work on the database as a whole: expiry, erasing a user, rebuilding and restoring."""
+
+import logging
+import re
+import time
+from pathlib import Path
+
+from bayesmilter.admin.site import Confirm, Site
+from bayesmilter.errors import BayesmilterError
+from bayesmilter.learning import open_learner, upkeep
+from bayesmilter.learning.prune import prune
+from bayesmilter.mail.printable import duration, plural
+from bayesmilter.store import Transaction, backup, clock, expiry, held, reports
+from bayesmilter.store.reports import Selection, Vote
+from bayesmilter.types import DAY
+
+log = logging.getLogger(__name__)
+
+
+def expire(site: Site, confirm: Confirm | None = None, slack: float = 0) -> dict[str, int]:
+    """Returns how many rows left each table. Only the admin can vouch for a clock that jumped."""
+    database, settings = site.database, site.settings
+    with database.write() as tx:
+        now = clock.trusted_now(tx)
+    if (ahead := time.time() - now) > DAY:
+        doubt = f"the clock is {duration(ahead)} ahead of the time that bayesmilter has seen pass"
+        with database.read() as tx:
+            doomed, due = (expiry.count_expired(tx, settings, at) for at in (time.time(), now))
+        if not confirm:
+            log.warning("%s, so rows expire late; if it is right, run `db prune`", doubt)
+        elif doomed != due:
+            confirm(f"{doubt}; by that clock, these rows would go: {counted(doomed)}")
+            with database.write() as tx:
+                now = clock.trusted_now(tx, accept_system_clock=True)
+    removed = expiry.expire(database, settings, now)
+    removed["ledger"] = prune(database, settings, slack)
+    if confirm and any(removed.values()):
+        site.log("prune", detail=f"Removed rows: {counted(removed)}.")
+    return removed
+
+
+def erase(site: Site, name: str, confirm: Confirm) -> dict[str, int]:
+    """Removes what is stored about a user, and returns how many rows of each kind that was."""
+    typed = name.strip().lower()
+    user = site.settings.users.canonical(typed)
+    if not typed:
+        raise BayesmilterError("name the user")
+    with site.database.read() as tx:
+        votes, copies = _reports_of(tx, user), held.count(tx, user)
+        of_domain = reports.count(tx, Selection(sender=typed.lstrip("*")))
+    if re.match(r"\*?@", typed) or ("@" not in user and of_domain and not (votes or copies)):
+        raise BayesmilterError(
+            f"{typed} is a domain, and erase takes one user; to undo the"
+            f" {plural(of_domain, 'lesson')} from its mail, use `undo --sender`"
+        )
+    if user != typed:
+        confirm(
+            f"{typed} stands for {user}; that erases all of that user's data, with"
+            f" {plural(len(votes), 'report')} and {plural(copies, 'held message')}"
+        )
+    with open_learner(site.database, site.settings) as learner:
+        votes = _reports_of(learner.tx, user)
+        learner.withdraw(votes)
+        erased = {"reports": len(votes), **expiry.erase(learner.tx, user)}
+        if any(erased.values()):
+            # The log must not keep the name that was to be erased.
+            site.log_within(learner.tx, "erase", detail=f"Erased a user: {counted(erased)}.")
+    return erased
+
+
+def rebuild(site: Site) -> str:
+    count, rule = upkeep.rebuild(site.database, site.settings), site.settings.classifier.rule
+    done = f"Rebuilt the {rule} model from {plural(count, 'message')}."
+    site.log("rebuild", detail=done)
+    return done
+
+
+def restore(site: Site, file: Path, confirm: Confirm) -> None:
+    with site.database.read() as tx:
+        records = backup.replaceable_records(site.database, tx)
+    if records:
+        confirm(f"that replaces the history of {plural(records, 'message')}")
+    backup.restore(site.database, file)
+    if records:
+        site.log("restore", detail=f"Restored {file} over {plural(records, 'history record')}.")
+
+
+def counted(rows: dict[str, int]) -> str:
+    return ", ".join(f"{name} {count}" for name, count in rows.items() if count)
+
+
+def _reports_of(tx: Transaction, user: str) -> list[Vote]:
+    """Those that the user made, and those about the user's own mail."""
+    made, about = (
+        reports.find(tx, each) for each in (Selection(user=user), Selection(author=user))
+    )
+    return sorted({*made, *about})

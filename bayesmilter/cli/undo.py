@@ -1,0 +1,132 @@
+"""`undo`."""
+
+import sys
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from bayesmilter.cli import sources
+from bayesmilter.cli.context import Json, Yes, confirmation, open_site
+from bayesmilter.cli.output import Skips, say, say_json, table
+from bayesmilter.cli.times import WHEN, moment
+from bayesmilter.errors import BayesmilterError
+from bayesmilter.mail.printable import local_time, plural
+
+if TYPE_CHECKING:
+    from bayesmilter.admin.site import Site
+    from bayesmilter.store.reports import Selection, Vote
+
+LISTED = 20
+
+
+def undo(
+    context: typer.Context,
+    messages: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[PATH_OR_ID]...", help="Mail files, or scan ids, queue ids or Message-IDs."
+        ),
+    ] = None,
+    message: Annotated[
+        list[str] | None, typer.Option(metavar="PATH_OR_ID", help="The same.")
+    ] = None,
+    user: Annotated[str | None, typer.Option(help="Reports made by this user.")] = None,
+    sender: Annotated[str | None, typer.Option(help="Mail from this address or domain.")] = None,
+    source: Annotated[
+        str | None,
+        typer.Option(help="train, console, imap, push, release, forward, trap, answered or self."),
+    ] = None,
+    since: Annotated[str | None, typer.Option(metavar="WHEN", help=WHEN)] = None,
+    until: Annotated[str | None, typer.Option(metavar="WHEN", help="Likewise.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would go.")] = False,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """Take back the reports that meet every condition given."""
+    from typing import get_args
+
+    from bayesmilter.admin import training
+    from bayesmilter.store import reports
+    from bayesmilter.types import Source
+
+    known: dict[str, Any] = {name: name for name in get_args(Source)}
+    if source is not None and source.lower() not in known:
+        raise BayesmilterError(f"--source must be one of {', '.join(known)}")
+    if "" in (user, sender):
+        raise BayesmilterError("--user and --sender cannot be empty")
+    site, names = open_site(context), [*(messages or []), *(message or [])]
+    selection = reports.Selection(
+        messages=_identities(site, names) if names else None,
+        user=user and site.settings.users.canonical(user),
+        sender=sender,
+        sources=None if source is None else [known[source.lower()]],
+        since=None if since is None else moment(since),
+        until=None if until is None else moment(until),
+    )
+    if selection == reports.Selection():
+        raise BayesmilterError("say what to undo: a message, --user, --sender, --source or --since")
+    votes = training.find(site, selection)
+    if votes and not dry_run:
+        if consequence := _consequence(selection, user, votes):
+            confirmation(yes)(consequence)
+        votes = training.undo(site, replace(selection, before=votes[-1].sequence + 1), len(votes))
+    if names and not votes and not any(map(sources.is_path, names)):
+        raise BayesmilterError(f"{names[0]} is not a file, nor the id of a message that was taught")
+    if as_json:
+        say_json({"reports": len(votes), "dry_run": dry_run})
+    else:
+        _list_votes(votes)
+        say(f"{'Would undo' if dry_run else 'Undid'} {plural(len(votes), 'report')}.")
+
+
+def _consequence(selection: "Selection", typed_user: str | None, votes: "list[Vote]") -> str:
+    """What to ask about. A script is stopped only where its words reach further than they say."""
+    counts = Counter(vote.source for vote in votes)
+    kinds = ", ".join(f"{count} by {name}" for name, count in counts.items())
+    effect = f"that undoes {plural(len(votes), 'report')} ({kinds})"
+    if typed_user and selection.user != typed_user.lower():
+        return f"{typed_user} stands for {selection.user}; {effect}"
+    if selection == type(selection)(until=selection.until):
+        return f"--until alone reaches back to the first lesson; {effect}"
+    return effect if len(votes) > 1 and sys.stdin.isatty() and sys.stdout.isatty() else ""
+
+
+def _list_votes(votes: "list[Vote]") -> None:
+    if votes:
+        table(
+            ["time", "user", "source", "label", "from", "subject"],
+            [
+                [
+                    local_time(v.at),
+                    v.reporter or "-",
+                    v.source,
+                    v.label,
+                    v.author[:40],
+                    v.subject[:50],
+                ]
+                for v in votes[-LISTED:]
+            ],
+        )
+    if len(votes) > LISTED:
+        say(f"... and {len(votes) - LISTED} earlier.")
+
+
+def _identities(site: "Site", names: list[str]) -> list[str]:
+    from bayesmilter.admin import history
+    from bayesmilter.mail.identity import summarise
+    from bayesmilter.mail.mailboxes import Finder, contents
+    from bayesmilter.mail.message import parse
+
+    found, skipped = [], Skips()
+    for name in names:
+        if sources.is_path(name):
+            with Finder(skipped) as finder:
+                mail = contents(finder.find([Path(name)]), skipped)
+                found += [summarise(parse(content)).identity for _, content in mail]
+        else:
+            found += [scan.identity for scan in history.named(site, name)]
+            found += [name, f"<{name.strip('<>')}>"]
+    return [name for name in found if name]
