@@ -6,6 +6,14 @@ from bayesmilter.config.learning import Learning
 from bayesmilter.store.reports import Vote
 from bayesmilter.types import DAY
 
+REASONS: dict[str, str] = {
+    "harmful": "Learning them would make the filter worse for other users.",
+    "bulk": "More than learning.bulk_move were moved within ten minutes.",
+    "cap": "They are past learning.daily_cap.",
+    "surprising": "Many of them look like good mail.",
+}
+"""Why reports wait. Only an older version gave the last reason."""
+
 BULK_SECONDS = 600
 """Reports this close together are one move, though they may arrive in several passes."""
 SURPRISE_LOG_ODDS = -2.75
