@@ -25,6 +25,7 @@ from bayesmilter.store import Database
 FIRST_LOAD_SECONDS = 60
 DRAIN_SECONDS = 30
 PARTING_SECONDS = 5
+PAGE_LOCK_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
@@ -100,7 +101,7 @@ class Worker:
         if self._sockets.web:
             from bayesmilter.web.app import web_server
 
-            own = Database(settings.database)
+            own = Database(settings.database, lock_seconds=PAGE_LOCK_SECONDS)
             server = web_server(lambda: Site(own, self._screener.settings, ""), self._metrics)
             threading.Thread(target=server.run, args=[self._sockets.web], daemon=True).start()
 

@@ -27,7 +27,6 @@ _DRIVERS = {
 }
 _CONNECT: dict[str, dict[str, Any]] = {
     "sqlite": {
-        "timeout": LOCK_SECONDS,
         "isolation_level": None,
         "check_same_thread": False,
         "cached_statements": 32,
@@ -46,6 +45,8 @@ _CONNECT: dict[str, dict[str, Any]] = {
 # The idle time-outs free the model's lock when the node that holds it has vanished.
 _SESSION = {
     "sqlite": [
+        "PRAGMA busy_timeout = {wait}000",
+        "PRAGMA journal_mode = {journal}",
         "PRAGMA synchronous = FULL",
         "PRAGMA secure_delete = ON",
         "PRAGMA journal_size_limit = 67108864",
@@ -53,20 +54,22 @@ _SESSION = {
     "postgresql": [],
     "mariadb": [
         "SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION',"
-        f" innodb_lock_wait_timeout = {LOCK_SECONDS}, idle_write_transaction_timeout = 300",
+        " innodb_lock_wait_timeout = {wait}, lock_wait_timeout = {wait},"
+        " idle_write_transaction_timeout = 300",
         "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
     ],
 }
 _BEGIN_WRITE = {
     "sqlite": "BEGIN IMMEDIATE",
-    "postgresql": f"SELECT set_config('lock_timeout', '{LOCK_SECONDS}s', true),"
+    "postgresql": "SELECT set_config('lock_timeout', '{wait}s', true),"
     " set_config('idle_in_transaction_session_timeout', '300s', true),"
     " CASE current_setting('synchronous_commit') WHEN 'off'"
     " THEN set_config('synchronous_commit', 'on', true) END",
 }
 _BEGIN_READ = {
     "sqlite": "BEGIN",
-    "postgresql": "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+    "postgresql": "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ;"
+    " SET LOCAL lock_timeout = '{wait}s'",
     "mariadb": "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
 }
 
@@ -74,8 +77,10 @@ _BEGIN_READ = {
 class Database:
     """Connects on first use, and again after any failure."""
 
-    def __init__(self, configured: settings.Database, journal: str = "WAL") -> None:
-        url, self._journal = _url(configured), journal
+    def __init__(
+        self, configured: settings.Database, journal: str = "WAL", lock_seconds: int = LOCK_SECONDS
+    ) -> None:
+        url, self._options = _url(configured), {"journal": journal, "wait": lock_seconds}
         self.kind = url.get_backend_name()
         self.name = URL.create(self.kind, url.username, None, url.host, url.port, url.database)
         self.file = Path(url.database or "") if self.kind == "sqlite" else None
@@ -112,7 +117,7 @@ class Database:
         try:
             with self._engine.begin() as connection:
                 if begin:
-                    connection.exec_driver_sql(begin)
+                    connection.exec_driver_sql(begin.format_map(self._options))
                 yield Transaction(connection)
         except SQLAlchemyError as error:
             cause = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
@@ -137,10 +142,8 @@ class Database:
                 f"database {self.name} is on MySQL {connection.get_server_info()}, which is not"
                 " supported: use MariaDB, PostgreSQL or SQLite"
             )
-        if self.file:
-            cursor.execute(f"PRAGMA journal_mode = {self._journal}")
         for statement in _SESSION[self.kind]:
-            cursor.execute(statement)
+            cursor.execute(statement.format_map(self._options))
         cursor.close()
         connection.commit()
 

@@ -159,12 +159,16 @@ async def test_a_clients_name_counts_only_if_it_leads_back(dns):
         ("1.2.0.192.in-addr.arpa", "PTR"): "mail.sender.test.",
         ("2.2.0.192.in-addr.arpa", "PTR"): "mail.sender.test.",
         ("3.2.0.192.in-addr.arpa", "PTR"): "mail.broken.test.",
+        ("5.2.0.192.in-addr.arpa", "PTR"): "host-.sender.test.",
+        ("6.2.0.192.in-addr.arpa", "PTR"): "-host.sender.test.",
+        ("7.2.0.192.in-addr.arpa", "PTR"): "host.sender.test-.",
         ("mail.sender.test", "A"): "192.0.2.1",
     }
     resolver = Resolver(Dns(servers=[dns.address], seconds=0.5))
-    assert [await resolver.client_names(f"192.0.2.{host}") for host in (1, 2, 3, 4)] == [
+    assert [await resolver.client_names(f"192.0.2.{host}") for host in range(1, 8)] == [
         ("mail.sender.test", "mail.sender.test"),
         ("[UNAVAILABLE]", "mail.sender.test"),
         ("[TEMPUNAVAIL]", "mail.broken.test"),
-        ("[UNAVAILABLE]", "[UNAVAILABLE]"),
+        # Postfix refuses an XCLIENT that has any of the last three names.
+        *[("[UNAVAILABLE]", "[UNAVAILABLE]")] * 4,
     ]

@@ -106,3 +106,30 @@ def test_edits_touch_nothing_but_our_fields():
         edits.apply(ours + b"To: a\r\n" + ours + rest) == b"X-Spam-Score: 1.0\r\nTo: a\r\n" + rest
     )
     assert field(edits.apply(b" 9\r\n\r\n"), "X-Spam-Score") == ["1.0"]
+
+
+@pytest.mark.parametrize(
+    ("header", "traced", "kept"),
+    [
+        (
+            "{ours} dkim=pass (2048-bit key; secure) header.d=sender.test header.i=@sender.test",
+            0,
+            True,
+        ),
+        ("{ours} dkim=none; dkim-atps=neutral", 0, True),
+        ("{ours} dkim=pass header.d=bank.test", 0, False),
+        ("{ours} dkim=pass header.d=sender.test header.i=@bank.test", 0, False),
+        ("{ours} dkim=pass header.d=sender.test; auth=pass", 0, False),
+        ("{ours} dkim/1 = (x) PASS header.d=bank.test", 0, False),
+        ("Received: by a\r\n{ours} dkim=none", 0, False),
+        ("{ours} auth=pass\r\nReceived: by mx", 1, True),
+        ("Received: by mx\r\n{ours} auth=pass", 1, False),
+    ],
+)
+def test_results_in_our_name_stay_only_if_another_milter_may_have_written_them(
+    header, traced, kept
+):
+    content = header.format(ours="Authentication-Results: mx;").encode() + b"\r\n" + message()
+    edited = Edits([], "mx", own_hops=traced, confirmed=(SIGNED,)).apply(content)
+    assert bool(field(edited, "Authentication-Results")) == kept
+    assert traced or not field(Edits([], "mx").apply(content), "Authentication-Results")
