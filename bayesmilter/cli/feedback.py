@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from bayesmilter.cli.context import Json, Yes, confirmation, group, open_site
-from bayesmilter.cli.output import fail_with, say, say_json, table
+from bayesmilter.cli.output import Skips, fail_with, say, say_json, table
 from bayesmilter.errors import BayesmilterError
 from bayesmilter.mail.printable import ago, plural
 
@@ -26,9 +26,12 @@ def sync(context: typer.Context, as_json: Json = False) -> None:
     if not (settings.imap or settings.learning.spool):
         raise BayesmilterError("nothing to read: add an [[imap]] table or learning.spool")
     passes = list(sync_all(database, settings))
-    if settings.learning.spool:
-        passes.append(("(spool)", learn_spool(database, settings, settings.learning.spool)))
-        note_spool_read(database)
+    if spool := settings.learning.spool:
+        try:
+            passes.append(("(spool)", learn_spool(database, settings, spool, Skips())))
+            note_spool_read(database)
+        except BayesmilterError as error:
+            passes.append(("(spool)", str(error)))
     own = learn_due(database, settings)
     errors = {name: found for name, found in passes if isinstance(found, str)}
     read = {name: found for name, found in passes if not isinstance(found, str)}

@@ -61,6 +61,9 @@ class Imap(Table):
     master_user: str = ""
     password: SecretStr | None = None
     password_file: File | None = None
+    auth: Folded[Literal["password", "xoauth2", "oauthbearer"]] = "password"
+    token_file: File | None = None
+    token_command: str | tuple[str, ...] = ()
     users: Many[str] = ()
     users_file: File | None = None
     users_command: str | tuple[str, ...] = ()
@@ -68,19 +71,40 @@ class Imap(Table):
     trash_folders: tuple[str, ...] = ()
     ignore_folders: tuple[str, ...] = ()
     poll_seconds: Span = 15
+    logins_per_second: Span = 6
     timeout_seconds: Span = 30
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if bool(self.user) == bool(self.master_user):
-            raise ValueError("set either user or master_user")
-        if bool(self.master_user) != bool(self.users or self.users_file or self.users_command):
-            raise ValueError("master_user goes with users, users_file or users_command")
-        if (self.password is None) == (self.password_file is None):
-            raise ValueError("set either password or password_file")
+        if self.auth == "password":
+            self._check_password_login()
+        else:
+            self._check_token_login()
         if self.security == "none" and not is_loopback(self.host):
             raise ValueError('security = "none" is allowed only on loopback')
         return self
+
+    def _check_password_login(self) -> None:
+        if self.token_file or self.token_command:
+            raise ValueError('a token goes with auth = "xoauth2" or "oauthbearer"')
+        if bool(self.user) == bool(self.master_user):
+            raise ValueError("set either user or master_user")
+        if bool(self.master_user) != self._lists_users:
+            raise ValueError("master_user goes with users, users_file or users_command")
+        if (self.password is None) == (self.password_file is None):
+            raise ValueError("set either password or password_file")
+
+    def _check_token_login(self) -> None:
+        if self.master_user or self.password or self.password_file:
+            raise ValueError(f"{self.auth} takes a token, and no master_user or password")
+        if bool(self.token_file) == bool(self.token_command):
+            raise ValueError("set either token_file or token_command")
+        if bool(self.user) == self._lists_users:
+            raise ValueError("set either user, or users, users_file or users_command")
+
+    @property
+    def _lists_users(self) -> bool:
+        return bool(self.users or self.users_file or self.users_command)
 
     @property
     def real_port(self) -> int:

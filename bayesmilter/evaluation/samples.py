@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 
-from bayesmilter.learning import read_stored
 from bayesmilter.learning.order import interleave
+from bayesmilter.learning.readable import try_reading
 from bayesmilter.mail.mailboxes import Stored, contents
 from bayesmilter.mail.message import parse
 from bayesmilter.types import Features, Label, Summary
@@ -27,7 +27,9 @@ def read_samples(
     samples = []
     for label, stored in mail:
         for _, content in contents([stored], skipped):
-            reading = read_stored(content, secret)
+            reading = try_reading(stored.name, content, secret, skipped)
+            if not reading:
+                continue
             features = reading.features._replace(lines="")
             samples.append(Sample(stored.name, label, features, reading.summary, _arrival(content)))
     return samples

@@ -1,12 +1,12 @@
 """The accounts that one `[[imap]]` table stands for."""
 
-import shlex
-import subprocess
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from bayesmilter.config.learning import Imap
 from bayesmilter.config.values import read_text
 from bayesmilter.errors import ConfigError
+from bayesmilter.imap.programs import output_of
 from bayesmilter.store.accounts import account_id
 
 
@@ -23,33 +23,39 @@ class Account:
         return f"{self.login} at {self.server.address}"
 
 
-def accounts_on(server: Imap) -> list[Account]:
-    lines = [server.user, *server.users]
-    if server.users_file:
-        lines += read_text(server.users_file).split("\n")
-    if server.users_command:
-        lines += _run(server).splitlines()
+class Roll(NamedTuple):
+    """`problem` says why some accounts may be missing, and is empty if none is."""
+
+    accounts: list[Account]
+    problem: str
+
+
+def roll_of(server: Imap) -> Roll:
+    lines, problems = [server.user, *server.users], []
+    for source in (_from_file, _from_command):
+        try:
+            lines += source(server).splitlines()
+        except ConfigError as error:
+            problems.append(str(error))
     # What follows a colon is ignored, so that Dovecot's own passwd-file can serve as the list.
     logins = [line.partition("#")[0].partition(":")[0].strip() for line in lines]
     distinct = {login.lower(): login for login in reversed(logins) if login}
-    return [Account(server, distinct[name]) for name in sorted(distinct)]
+    return Roll([Account(server, distinct[name]) for name in sorted(distinct)], "; ".join(problems))
 
 
-def _run(server: Imap) -> str:
-    command = server.users_command
-    try:
-        return subprocess.run(
-            shlex.split(command) if isinstance(command, str) else command,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            timeout=server.timeout_seconds,
-            check=True,
-        ).stdout
-    except subprocess.CalledProcessError as error:
-        cause = error.stderr.strip().partition("\n")[0] or f"exit status {error.returncode}"
-    except subprocess.TimeoutExpired:
-        cause = "it took too long"
-    except (OSError, ValueError) as error:
-        cause = str(error)
-    raise ConfigError(f"imap.users_command failed: {cause}")
+def accounts_on(server: Imap) -> list[Account]:
+    """All of them, or an error."""
+    roll = roll_of(server)
+    if roll.problem:
+        raise ConfigError(roll.problem)
+    return roll.accounts
+
+
+def _from_file(server: Imap) -> str:
+    return read_text(server.users_file) if server.users_file else ""
+
+
+def _from_command(server: Imap) -> str:
+    if not server.users_command:
+        return ""
+    return output_of("users_command", server.users_command, server.timeout_seconds)

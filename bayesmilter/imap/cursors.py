@@ -1,19 +1,28 @@
 """How far each folder has been read."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from bayesmilter.imap.mailbox import Folder
+from bayesmilter.imap.listing import Folder
 
 
 class Cursor(NamedTuple):
-    """`marked` are the recent messages that are known to be answered or flagged."""
+    """`marked` are the recent messages that are known to be answered or flagged.
+
+    `unread` have arrived, but could not be fetched or read.
+    """
 
     role: str
     validity: int
     next_uid: int
     modseq: int
     marked: list[int]
+    unread: list[int]
+
+    @classmethod
+    def of(cls, stored: list[Any]) -> "Cursor":
+        """An older version stored no unread messages."""
+        return cls._make([*stored, []][: len(cls._fields)])
 
 
 def match(
@@ -33,7 +42,7 @@ def match(
             cursor = renamed.get(folder.validity)
             # A new folder's mail has arrived in it, unless it may be a lost folder by a new name.
             if not cursor and folder.name not in known and not unexplained:
-                cursor = Cursor(folder.role, folder.validity, 1, 0, [])
+                cursor = Cursor(folder.role, folder.validity, 1, 0, [], [])
         usable = cursor and cursor.role == folder.role and cursor.next_uid <= folder.next_uid
         found[folder.name] = cursor if usable else None
     return found

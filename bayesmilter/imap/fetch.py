@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator
 
 from bayesmilter.config import Settings
-from bayesmilter.errors import ConfigError
-from bayesmilter.imap.accounts import Account, accounts_on
-from bayesmilter.imap.mailbox import Folder, ImapError, Mailbox, opened
+from bayesmilter.errors import BayesmilterError, ConfigError
+from bayesmilter.imap.accounts import roll_of
+from bayesmilter.imap.listing import Folder
+from bayesmilter.imap.mailbox import FolderError, Mailbox, opened
+from bayesmilter.learning.readable import log_skipped, unreadable
 from bayesmilter.mail import headers
 from bayesmilter.mail.mailboxes import Finder, Stored
 from bayesmilter.mail.message import parse
@@ -23,29 +25,54 @@ def fetch_labelled(
     """
     if not settings.imap:
         raise ConfigError("--imap needs an [[imap]] table in the configuration")
-    for account in [account for server in settings.imap for account in accounts_on(server)]:
-        try:
-            with opened(account) as mailbox:
-                yield from _from_account(mailbox, account, settings, finder, limit)
-        except ImapError as error:
-            failed(str(error))
+    for server in settings.imap:
+        listed, problem = roll_of(server)
+        if problem:
+            failed(problem)
+        for account in listed:
+            owner = settings.users.canonical(account.login)
+            try:
+                with opened(account) as mailbox:
+                    for label, name, content in _from_account(mailbox, limit):
+                        yield label, finder.keep(content, name, owner)
+            except BayesmilterError as error:
+                failed(str(error))
 
 
-def _from_account(
-    mailbox: Mailbox, account: Account, settings: Settings, finder: Finder, limit: int
-) -> Iterator[tuple[Label, Stored]]:
-    owner, folders = settings.users.canonical(account.login), mailbox.folders()
+def _from_account(mailbox: Mailbox, limit: int) -> Iterator[tuple[Label, str, bytes]]:
+    folders = mailbox.folders()
     for role, label in _LABELS.items():
-        held = {folder: mailbox.uids(folder, 1) for folder in folders if folder.role == role}
-        for folder, uids in _fair_shares(held, limit):
+        newest = {
+            folder: _newest(mailbox, folder, limit) for folder in folders if folder.role == role
+        }
+        for folder, uids in _fair_shares(newest, limit):
             for uid, content in mailbox.contents(folder, uids):
-                if label == "spam" or not headers.flagged(parse(content).fields):
-                    yield label, finder.keep(content, f"{account.login}/{folder.name}/{uid}", owner)
+                name = mailbox.name_of(folder.name, uid)
+                if label == "spam" or _is_unflagged(name, content):
+                    yield label, name, content
+    for complaint in mailbox.unfetched.values():
+        log_skipped(complaint)
 
 
-def _fair_shares(held: dict[Folder, list[int]], limit: int) -> Iterator[tuple[Folder, list[int]]]:
+def _newest(mailbox: Mailbox, folder: Folder, limit: int) -> list[int]:
+    try:
+        return mailbox.newest(folder, limit)
+    except FolderError as error:
+        log_skipped(str(error))
+        return []
+
+
+def _is_unflagged(name: str, content: bytes) -> bool:
+    try:
+        return not headers.flagged(parse(content).fields)
+    except Exception as error:
+        log_skipped(unreadable(name, error))
+        return False
+
+
+def _fair_shares(found: dict[Folder, list[int]], limit: int) -> Iterator[tuple[Folder, list[int]]]:
     """What small folders leave of their share goes to the larger ones."""
-    for done, (folder, uids) in enumerate(sorted(held.items(), key=lambda pair: len(pair[1]))):
-        share = min(len(uids), limit // (len(held) - done))
+    for done, (folder, uids) in enumerate(sorted(found.items(), key=lambda pair: len(pair[1]))):
+        share = min(len(uids), limit // (len(found) - done))
         limit -= share
         yield folder, uids[len(uids) - share :]

@@ -1,170 +1,166 @@
-"""A read-only view of one IMAP account: folders are only examined, and messages only peeked at."""
+"""A read-only view of one IMAP account: folders are only examined, and messages only peeked at.
 
-import ssl
+No reply grows with the size of a folder, and a message that cannot be fetched costs only itself.
+"""
+
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import lru_cache
-from pathlib import Path
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any
 
-from imapclient import IMAPClient, imap_utf7
-from imapclient.exceptions import IMAPClientError
-from imapclient.response_parser import parse_response
+from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
 
 from bayesmilter.errors import BayesmilterError
 from bayesmilter.imap.accounts import Account
-from bayesmilter.imap.roles import Listed, roles
-from bayesmilter.mail.folders import Role
-from bayesmilter.mail.message import Fields, parse
+from bayesmilter.imap.listing import Folder, own_folders
+from bayesmilter.imap.login import connect, hang_up
 from bayesmilter.store.columns import batches
 
 MAX_FETCHED_BYTES = 128 * 1024 * 1024
+SEARCHED_AT_ONCE = 10_000
+MAX_TIMEOUTS = 4
+"""With more in a row, the fault is the server's and not a message's."""
 
 
 class ImapError(BayesmilterError):
     """One account cannot be read. The same call may work later."""
 
 
-class Folder(NamedTuple):
-    """`name` is as the server spells it. `modseq` is 0 if the server keeps none (RFC 7162)."""
-
-    name: str
-    role: Role
-    validity: int
-    next_uid: int
-    modseq: int
+class FolderError(ImapError):
+    """One folder cannot be read. The account's others still can."""
 
 
 @contextmanager
 def opened(account: Account) -> Iterator["Mailbox"]:
-    server, client = account.server, None
     try:
-        context = _tls(server.ca_file) if server.security != "none" else None
-        client = IMAPClient(
-            server.host,
-            server.real_port,
-            ssl=server.security == "tls",
-            ssl_context=context,
-            timeout=server.timeout_seconds,
-        )
-        client.folder_encode = False
-        if server.security == "starttls":
-            client.starttls(context)
-        if server.master_user:
-            client.plain_login(server.master_user, server.secret(), account.login)
-        elif client.has_capability("AUTH=PLAIN"):
-            client.plain_login(account.login, server.secret())
-        else:
-            client.login(account.login, server.secret())
-        yield Mailbox(client, account)
-        with suppress(IMAPClientError, OSError):
-            client.logout()
+        mailbox = Mailbox(account)
+        try:
+            yield mailbox
+            mailbox.log_out()
+        finally:
+            mailbox.close()
     except (IMAPClientError, OSError, UnicodeError) as error:
-        cause = getattr(error, "verify_message", None) or getattr(error, "strerror", None) or error
-        raise ImapError(f"{account}: {cause}") from None
-    finally:
-        if client:
-            with suppress(OSError):
-                client.shutdown()
+        raise ImapError(f"{account}: {_cause(error)}") from None
 
 
-@lru_cache
-def _tls(ca_file: Path | None) -> ssl.SSLContext:
-    return ssl.create_default_context(cafile=ca_file)
+def _cause(error: Exception) -> object:
+    return getattr(error, "verify_message", None) or getattr(error, "strerror", None) or error
 
 
 class Mailbox:
-    def __init__(self, client: Any, account: Account) -> None:
-        self._client = client
+    """`unfetched` has the complaint about each folder's name and UID that could not be fetched."""
+
+    def __init__(self, account: Account) -> None:
+        self.unfetched: dict[tuple[str, int], str] = {}
         self._account = account
+        self._client: Any = connect(account)
         self._examined = ""
+        self._size = 0
+        self._timeouts = 0
+
+    def log_out(self) -> None:
+        with suppress(IMAPClientError, OSError):
+            self._client.logout()
+
+    def close(self) -> None:
+        hang_up(self._client)
+
+    def name_of(self, folder: str, uid: int) -> str:
+        return f"{self._account.login}/{folder}/{uid}"
 
     def folders(self) -> list[Folder]:
-        """In one command where the server has LIST-STATUS (RFC 5819)."""
-        has = self._client.has_capability
-        items = ["UIDVALIDITY", "UIDNEXT", *["HIGHESTMODSEQ"] * has("CONDSTORE")]
-        wanted = f"({'SPECIAL-USE ' * has('SPECIAL-USE')}STATUS ({' '.join(items)}))"
-        rows, statuses = self._list(*["RETURN", wanted] * has("LIST-STATUS"))
-        listed = [_listed(*row) for row in rows]
-        found = []
-        for row, folder, role in zip(
-            rows, listed, roles(listed, self._account.server), strict=True
-        ):
-            if role == "ignored" or {"\\noselect", "\\nonexistent"} & set(folder.attributes):
-                continue
-            name = _text(row[2])
-            if status := statuses.get(name) or self._status(name, items):
-                numbers = [
-                    status.get(key, 0) for key in (b"UIDVALIDITY", b"UIDNEXT", b"HIGHESTMODSEQ")
-                ]
-                found.append(Folder(name, role, *numbers))
-        return found
+        return own_folders(self._client, self._account.server)
 
-    def uids(self, folder: Folder, first: int, *criteria: str) -> list[int]:
-        """The messages from `first` on that were there when the folder was listed."""
-        if max(first, 1) >= folder.next_uid:
+    def since(self, folder: Folder, first: int, limit: int) -> list[int]:
+        """The first `limit` UIDs from `first` on, of those there when the folder was listed."""
+        found: list[int] = []
+        for span in self._spans(folder, first):
+            found += self._search(span)
+            if len(found) >= limit:
+                break
+        return found[:limit]
+
+    def newest(self, folder: Folder, count: int, *criteria: str) -> list[int]:
+        """The UIDs of those among the newest `count` messages that meet the criteria."""
+        if folder.next_uid <= 1:
             return []
         self._examine(folder)
-        span = f"{max(first, 1)}:{folder.next_uid - 1}"
-        return sorted(self._client.search(["UID", span, "UNDELETED", *criteria]))
+        first = 1
+        if self._size > count:
+            first = min(self._uids_at([self._size - count + 1]), default=1)
+        found = [uid for span in self._spans(folder, first) for uid in self._search(span, criteria)]
+        return found[-count:]
 
     def headers(
         self, folder: Folder, uids: Sequence[int], names: Sequence[str]
-    ) -> dict[int, Fields]:
+    ) -> Iterator[tuple[int, bytes]]:
         part = f"BODY.PEEK[HEADER.FIELDS ({' '.join(names).upper()})]"
-        return {uid: parse(data).fields for uid, data in self._fetch(folder, uids, part, 500)}
+        for batch in batches(uids, 500):
+            yield from self._fetch(folder, batch, part)
 
     def contents(self, folder: Folder, uids: Sequence[int]) -> Iterator[tuple[int, bytes]]:
-        return self._fetch(folder, uids, f"BODY.PEEK[]<0.{MAX_FETCHED_BYTES}>", 10)
+        for batch in batches(uids, 10):
+            yield from self._fetch(folder, batch, f"BODY.PEEK[]<0.{MAX_FETCHED_BYTES}>")
 
-    def _fetch(
-        self, folder: Folder, uids: Sequence[int], part: str, at_once: int
-    ) -> Iterator[tuple[int, bytes]]:
-        for batch in batches(uids, at_once):
-            self._examine(folder)
-            for uid, items in sorted(self._client.fetch(batch, [part]).items()):
-                for name, data in items.items():
-                    if name.startswith(b"BODY[") and data:
-                        yield uid, data
+    def _spans(self, folder: Folder, first: int) -> list[str]:
+        """Ranges of UIDs, cut by the number of messages, since UIDs can have gaps of any size."""
+        if first >= folder.next_uid:
+            return []
+        self._examine(folder)
+        cuts = []
+        if folder.next_uid - first > SEARCHED_AT_ONCE:
+            positions = range(SEARCHED_AT_ONCE, self._size, SEARCHED_AT_ONCE)
+            cuts = [uid for uid in self._uids_at(positions) if first < uid < folder.next_uid]
+        return [f"{low}:{high - 1}" for low, high in pairwise([first, *cuts, folder.next_uid])]
+
+    def _uids_at(self, positions: Sequence[int]) -> list[int]:
+        self._client.use_uid = False
+        try:
+            fetched = self._client.fetch(list(positions), ["UID"])
+        finally:
+            self._client.use_uid = True
+        return sorted(items[b"UID"] for items in fetched.values() if b"UID" in items)
+
+    def _search(self, span: str, criteria: Sequence[str] = ()) -> list[int]:
+        return sorted(self._client.search(["UID", span, "UNDELETED", *criteria]))
+
+    def _fetch(self, folder: Folder, uids: Sequence[int], part: str) -> list[tuple[int, bytes]]:
+        self._examine(folder)
+        try:
+            fetched = self._client.fetch(uids, [part])
+        except (IMAPClientError, OSError) as error:
+            self._timeouts = self._timeouts + 1 if isinstance(error, TimeoutError) else 0
+            if self._timeouts > MAX_TIMEOUTS:
+                raise
+            # Dovecot hangs up when it cannot read a message, and others may leave half a reply.
+            self._reconnect()
+            if len(uids) > 1:
+                return [each for uid in uids for each in self._fetch(folder, [uid], part)]
+            name = self.name_of(folder.name, uids[0])
+            self.unfetched[folder.name, uids[0]] = f"{name}: cannot be fetched: {_cause(error)}"
+            return []
+        self._timeouts = 0
+        return [
+            (uid, data)
+            for uid, items in sorted(fetched.items())
+            for name, data in items.items()
+            if name.startswith(b"BODY[") and data
+        ]
+
+    def _reconnect(self) -> None:
+        self.close()
+        self._client, self._examined = connect(self._account), ""
 
     def _examine(self, folder: Folder) -> None:
-        if self._examined != folder.name:
-            state = self._client.select_folder(folder.name, readonly=True)
-            if state.get(b"UIDVALIDITY") != folder.validity:
-                raise ImapError(f"{self._account}: {folder.name} changed while it was being read")
-            self._examined = folder.name
-
-    def _list(self, *options: str) -> tuple[list[Any], dict[str, dict[bytes, int]]]:
-        # imapclient has no call for LIST with RETURN, so this one goes through its imaplib.
-        imap = self._client._imap
-        outcome, detail = imap._simple_command("LIST", '""', '"*"', *options)
-        if outcome != "OK":
-            raise IMAPClientError(f"LIST failed: {detail}")
-        names, states = (
-            parse_response([item for item in imap.untagged_responses.pop(kind, []) if item])
-            for kind in ("LIST", "STATUS")
-        )
-        statuses = {
-            _text(name): dict(zip(values[::2], values[1::2], strict=True))
-            for name, values in zip(states[::2], states[1::2], strict=True)
-        }
-        return [names[start : start + 3] for start in range(0, len(names), 3)], statuses
-
-    def _status(self, name: str, items: list[str]) -> dict[bytes, int]:
-        """Empty for a folder that we may see but not read."""
+        if self._examined == folder.name:
+            return
+        self._examined = ""
         try:
-            return dict(self._client.folder_status(name, items))
-        except self._client.AbortError:
+            state = self._client.select_folder(folder.name, readonly=True)
+        except IMAPClientAbortError:
             raise
-        except IMAPClientError:
-            return {}
-
-
-def _text(atom: bytes | int) -> str:
-    return atom.decode("ascii", "replace") if isinstance(atom, bytes) else str(atom)
-
-
-def _listed(attributes: Sequence[bytes], delimiter: bytes | None, raw: bytes | int) -> Listed:
-    name = imap_utf7.decode(_text(raw).encode("ascii", "replace"))
-    levels = name.split(delimiter.decode()) if delimiter else [name]
-    return Listed(name, tuple(levels), tuple(_text(each).lower() for each in attributes))
+        except IMAPClientError as error:
+            raise FolderError(f"{self._account}: {folder.name}: {error}") from None
+        if state.get(b"UIDVALIDITY") != folder.validity:
+            raise FolderError(f"{self._account}: {folder.name} changed while it was being read")
+        self._examined, self._size = folder.name, state[b"EXISTS"]

@@ -1,41 +1,53 @@
 """Learns the reports that Dovecot's IMAPSieve leaves in a folder.
 
 A file is named `ham.*` or `spam.*`, and holds a line with the user, a line with the folder that
-the message went to, and the message. It is removed only after its lesson is committed.
+the message went to, and the message. It is removed only after its lesson is committed. One that
+cannot be opened stays, and one that cannot be understood is renamed `bad.*`.
 """
 
-import logging
+import os
 import re
+import stat
 import time
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from bayesmilter.config import Settings
 from bayesmilter.errors import BayesmilterError
 from bayesmilter.learning import open_learner, read_stored
 from bayesmilter.learning.learner import Outcomes
+from bayesmilter.learning.readable import Skipped, log_skipped, unreadable
 from bayesmilter.mail import headers
 from bayesmilter.mail.folders import role_of
 from bayesmilter.mail.mailboxes.files import NotMailError, as_message
 from bayesmilter.mail.message import parse
 from bayesmilter.mail.raw import to_text
 from bayesmilter.store import Database, accounts, model, reports
+from bayesmilter.store.columns import batches
 from bayesmilter.types import Label, Report
 
 BATCH = 1000
 
-log = logging.getLogger(__name__)
+
+class Pushed(NamedTuple):
+    """`flagged` means that a filter called the message spam."""
+
+    report: Report
+    flagged: bool
 
 
-def learn_spool(database: Database, settings: Settings, spool: Path) -> Outcomes:
+def learn_spool(
+    database: Database, settings: Settings, spool: Path, skipped: Skipped = log_skipped
+) -> Outcomes:
     try:
         files = [path for path in spool.iterdir() if path.name.startswith(("ham.", "spam."))]
-        files.sort(key=lambda path: (path.stat().st_mtime_ns, path.name))
-        outcomes: Outcomes = Counter()
-        for start in range(0, len(files), BATCH):
-            outcomes += _learn(database, settings, files[start : start + BATCH])
     except OSError as error:
         raise BayesmilterError(f"learning.spool: {error.filename}: {error.strerror}") from None
+    outcomes: Outcomes = Counter()
+    for batch in batches(sorted(files, key=_age), BATCH):
+        outcomes += _learn(database, settings, batch, skipped)
     return outcomes
 
 
@@ -45,10 +57,47 @@ def note_spool_read(database: Database) -> None:
         accounts.spool_passed(tx, time.time())
 
 
-def _learn(database: Database, settings: Settings, files: list[Path]) -> Outcomes:
+def _age(path: Path) -> tuple[int, str]:
+    try:
+        return path.stat().st_mtime_ns, path.name
+    except OSError:
+        return 0, path.name
+
+
+def _learn(
+    database: Database, settings: Settings, files: Sequence[Path], skipped: Skipped
+) -> Outcomes:
     with database.read() as tx:
         secret = model.secret(tx)
-    found = [each for path in files if (each := _read(path, settings, secret))]
+    found: list[Pushed] = []
+    done = []
+    for path in files:
+        try:
+            if pushed := _read(path, settings, secret):
+                found.append(pushed)
+            done.append(path)
+        except OSError as error:
+            if os.path.lexists(path):
+                skipped(f"{path}: {error.strerror}")
+        except Exception as error:
+            skipped(f"{unreadable(str(path), error)}; {_set_aside(path)}")
+    outcomes = _teach(database, settings, found) if found else Counter()
+    for path in done:
+        try:
+            path.unlink(missing_ok=True)
+        except OSError as error:
+            skipped(f"{path}: learned, but cannot be removed: {error.strerror}")
+    return outcomes
+
+
+def _set_aside(path: Path) -> str:
+    try:
+        return f"it is kept as {path.rename(path.with_name(f'bad.{path.name}')).name}"
+    except OSError as error:
+        return f"it cannot be renamed: {error.strerror}"
+
+
+def _teach(database: Database, settings: Settings, found: list[Pushed]) -> Outcomes:
     with open_learner(database, settings) as learner:
         votes = reports.about(learner.tx, [report.reading.summary.identity for report, _ in found])
         spoken = {(vote.identity, vote.reporter) for each in votes.values() for vote in each}
@@ -64,22 +113,19 @@ def _learn(database: Database, settings: Settings, files: list[Path]) -> Outcome
             accounts.register(learner.tx, account, user, accounts.PUSH_SERVER)
             accounts.passed(learner.tx, account, user, time.time())
         outcomes = learner.learn(batch)
-    for path in files:
-        path.unlink(missing_ok=True)
     return Counter(zip([report.label for report in batch], outcomes, strict=True))
 
 
-def _read(path: Path, settings: Settings, secret: bytes) -> tuple[Report, bool] | None:
+def _read(path: Path, settings: Settings, secret: bytes) -> Pushed | None:
     label: Label = "ham" if path.name.startswith("ham.") else "spam"
-    try:
-        user, folder, rest = path.read_bytes().split(b"\n", 2)
-        content = as_message(rest, path.name)
-    except (ValueError, NotMailError):
-        log.warning("dropped %s, which is not a report", path)
-        return None
+    if not stat.S_ISREG(path.stat().st_mode):
+        raise NotMailError("it is not a regular file")
+    user, _, rest = path.read_bytes().partition(b"\n")
+    folder, _, rest = rest.partition(b"\n")
+    content = as_message(rest, path.name)
     roles = {role_of(level) for level in re.split(r"[./]", to_text(folder))}
     if label == "ham" and roles & {"trash", "junk"}:
         return None
     owner = settings.users.canonical(to_text(user).strip())
     report = Report(read_stored(content, secret), label, "push", owner)
-    return report, bool(headers.flagged(parse(content).fields))
+    return Pushed(report, bool(headers.flagged(parse(content).fields)))

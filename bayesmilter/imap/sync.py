@@ -1,122 +1,167 @@
-"""One pass over one account. Its cursors move in the transaction that learns its reports."""
+"""One pass over one account. Its cursors move in the transaction that learns its reports.
+
+A message that cannot be fetched or read stays in its folder's cursor, to be tried again.
+"""
 
 import time
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from bayesmilter.config import Settings
 from bayesmilter.errors import BayesmilterError, StoreError
 from bayesmilter.imap import moves
 from bayesmilter.imap.accounts import Account
 from bayesmilter.imap.cursors import Cursor, match
-from bayesmilter.imap.mailbox import Folder, Mailbox, opened
-from bayesmilter.learning import open_learner, read_stored
+from bayesmilter.imap.listing import Folder
+from bayesmilter.imap.mailbox import FolderError, ImapError, Mailbox, opened
+from bayesmilter.imap.survey import MAX_ARRIVALS, Findings, note_changes, note_history
+from bayesmilter.learning import open_learner
 from bayesmilter.learning.learner import Outcomes
-from bayesmilter.mail import headers
+from bayesmilter.learning.readable import log_skipped, try_reading
 from bayesmilter.store import Database, Transaction, accounts, model
 from bayesmilter.store.accounts import Place
-from bayesmilter.types import Label, Report, Source
+from bayesmilter.types import Reading, Report
 
-MAX_ARRIVALS = 2000
-"""In one folder in one pass. The rest wait for the next."""
-MAX_OLD_JUNK = 20_000
-MARKED_SPAN = 2000
-"""Answering or flagging counts for a folder's newest messages."""
-MARKED_SECONDS = 600
-"""How often to look for that on a server that does not say when flags have changed."""
+Location = tuple[str, int]
+"""A folder's name and a UID."""
 
 
-@dataclass(slots=True)
-class _Findings:
-    cursors: dict[str, Cursor] = field(default_factory=dict)
-    arrivals: list[moves.Arrival] = field(default_factory=list)
-    marked: list[tuple[str, int]] = field(default_factory=list)
-    old_junk: dict[str, Place] = field(default_factory=dict)
-    unseen_in_junk: int = 0
-    complete: bool = True
+class Pass(NamedTuple):
+    """`changed` means that mail has arrived or moved, or that a flag has changed."""
+
+    outcomes: Outcomes
+    changed: bool
 
 
-def sync(database: Database, settings: Settings, account: Account) -> Outcomes:
-    """A failure is recorded for `status`, and raised."""
-    owner, began = settings.users.canonical(account.login), time.time()
+def sync(database: Database, settings: Settings, account: Account, retry: bool = True) -> Pass:
+    """A failure is recorded for `status`, and raised. `retry` takes up the unread messages."""
+    owner = settings.users.canonical(account.login)
     try:
-        return _pass(database, settings, account, owner, began)
+        return _pass(database, settings, account, owner, retry)
     except StoreError:
         raise
-    except BayesmilterError as error:
+    except Exception as error:
+        expected = isinstance(error, BayesmilterError)
+        cause = str(error) if expected else f"{account}: {type(error).__name__}: {error}"
         with database.write() as tx:
             accounts.register(tx, account.id, owner, account.server.address)
-            accounts.failed(tx, account.id, str(error))
-        raise
+            accounts.failed(tx, account.id, cause)
+        raise ImapError(cause) from error
 
 
 def _pass(
-    database: Database, settings: Settings, account: Account, owner: str, began: float
-) -> Outcomes:
+    database: Database, settings: Settings, account: Account, owner: str, retry: bool
+) -> Pass:
+    began = time.time()
     with database.read() as tx:
         version, stored = accounts.cursors(tx, account.id)
-    known = None if stored is None else {name: Cursor(*values) for name, values in stored.items()}
+    known = None if stored is None else {name: Cursor.of(row) for name, row in stored.items()}
     with opened(account) as mailbox:
         folders = {folder.name: folder for folder in mailbox.folders()}
-        found = _Findings()
-        for name, cursor in match(list(folders.values()), known).items():
-            _survey(mailbox, folders[name], cursor, found)
-        reports, places = [], dict(found.old_junk)
-        if found.arrivals or found.marked:
-            with database.read() as tx:
-                seen = accounts.seen(tx, account.id, [a.delivery for a in found.arrivals])
-                secret = model.secret(tx)
-            moved, now_at = moves.interpret(found.arrivals, seen, found.unseen_in_junk)
-            places |= now_at
-            wanted: list[tuple[str, int, Label, Source]]
-            wanted = [(name, uid, "ham", "answered") for name, uid in found.marked]
-            wanted += [(arrival.folder, arrival.uid, label, "imap") for arrival, label in moved]
-            reports = [
-                Report(read_stored(content, secret), label, source, owner)
-                for name, uid, label, source in wanted
-                for _, content in mailbox.contents(folders[name], [uid])
-            ]
+        cursors = match(list(folders.values()), known)
+        found, problem = _survey(mailbox, folders, cursors, retry)
+        reports, places = _reports(database, mailbox, account, owner, folders, found)
+    _keep_unread(found, cursors)
 
     def advance(tx: Transaction) -> bool:
         if known is None:
             accounts.register(tx, account.id, owner, account.server.address)
         if found.cursors != known and not accounts.advance(tx, account.id, version, found.cursors):
             return False
-        accounts.see(tx, account.id, places)
-        if found.complete:
+        accounts.see(tx, account.id, found.old_junk | places)
+        if problem:
+            accounts.failed(tx, account.id, problem)
+        elif found.complete:
             accounts.passed(tx, account.id, owner, began)
         return True
 
-    if not reports:
+    outcomes = []
+    if reports:
+        with open_learner(database, settings) as learner:
+            outcomes = learner.learn(reports) if advance(learner.tx) else []
+    else:
         with database.write() as tx:
             advance(tx)
-        return Counter()
-    with open_learner(database, settings) as learner:
-        outcomes = learner.learn(reports) if advance(learner.tx) else []
-    return Counter(zip([report.label for report in reports], outcomes, strict=False))
+    counts = Counter(zip([report.label for report in reports], outcomes, strict=False))
+    return Pass(counts, any(_has_changed(folders[name], old) for name, old in cursors.items()))
 
 
-def _survey(mailbox: Mailbox, folder: Folder, cursor: Cursor | None, found: _Findings) -> None:
-    next_uid = folder.next_uid
-    if cursor is None and folder.role == "junk":
-        uids = mailbox.uids(folder, 1)[-MAX_OLD_JUNK:]
-        for fields in mailbox.headers(folder, uids, moves.FIELDS).values():
-            found.old_junk[moves.delivery_key(fields)] = "junk"
-    elif cursor:
-        uids = mailbox.uids(folder, cursor.next_uid)
-        if len(uids) > MAX_ARRIVALS:
-            uids, next_uid, found.complete = uids[:MAX_ARRIVALS], uids[MAX_ARRIVALS], False
-        arrived = mailbox.headers(folder, uids, moves.FIELDS)
-        for uid, fields in arrived.items():
-            key, flagged = moves.delivery_key(fields), bool(headers.flagged(fields))
-            found.arrivals.append(moves.Arrival(folder.name, uid, folder.role, key, flagged))
-        if folder.role == "junk":
-            found.unseen_in_junk += next_uid - cursor.next_uid - len(arrived)
+def _has_changed(folder: Folder, cursor: Cursor | None) -> bool:
+    if cursor is None:
+        return False
+    return folder.next_uid != cursor.next_uid or folder.modseq != max(cursor.modseq, 0)
 
-    modseq = folder.modseq or -int(time.time() // MARKED_SECONDS)
-    marked = cursor.marked if cursor else []
-    if folder.role == "kept" and (not cursor or cursor.modseq != modseq):
-        marked = mailbox.uids(folder, folder.next_uid - MARKED_SPAN, "OR", "ANSWERED", "FLAGGED")
-        if cursor:
-            found.marked += [(folder.name, uid) for uid in sorted({*marked} - {*cursor.marked})]
-    found.cursors[folder.name] = Cursor(folder.role, folder.validity, next_uid, modseq, marked)
+
+def _survey(
+    mailbox: Mailbox,
+    folders: Mapping[str, Folder],
+    cursors: Mapping[str, Cursor | None],
+    retry: bool,
+) -> tuple[Findings, str]:
+    """Also says why a folder could not be read. Its cursor then stays where it was."""
+    found, problem = Findings(), ""
+    for name, cursor in cursors.items():
+        try:
+            if cursor:
+                note_changes(mailbox, folders[name], cursor, retry, found)
+            else:
+                note_history(mailbox, folders[name], found)
+        except FolderError as error:
+            problem = str(error)
+            if cursor:
+                found.cursors[name] = cursor
+    return found, problem
+
+
+def _reports(
+    database: Database,
+    mailbox: Mailbox,
+    account: Account,
+    owner: str,
+    folders: Mapping[str, Folder],
+    found: Findings,
+) -> tuple[list[Report], dict[str, Place]]:
+    """The reports, and where their messages now are. An unread message has not moved yet."""
+    if not (found.arrivals or found.marked):
+        found.unread |= mailbox.unfetched
+        return [], {}
+    with database.read() as tx:
+        seen = accounts.seen(tx, account.id, [arrival.delivery for arrival in found.arrivals])
+        secret = model.secret(tx)
+    moved, places = moves.interpret(found.arrivals, seen, found.unseen_in_junk)
+    wanted = {*found.marked, *[(arrival.folder, arrival.uid) for arrival, _ in moved]}
+    readings: dict[Location, Reading] = {}
+    for name in sorted({name for name, _ in wanted}):
+        uids = sorted(uid for folder, uid in wanted if folder == name)
+        for uid, content in mailbox.contents(folders[name], uids):
+            complaints: list[str] = []
+            if reading := try_reading(
+                mailbox.name_of(name, uid), content, secret, complaints.append
+            ):
+                readings[name, uid] = reading
+            else:
+                found.unread[name, uid] = complaints[0]
+    found.unread |= mailbox.unfetched
+
+    reports = [
+        Report(readings[at], "ham", "answered", owner) for at in found.marked if at in readings
+    ]
+    for arrival, label in moved:
+        location = arrival.folder, arrival.uid
+        if location in readings:
+            reports.append(Report(readings[location], label, "imap", owner))
+        elif location in found.unread:
+            places[arrival.delivery] = "junk" if label == "ham" else "kept"
+    return reports, places
+
+
+def _keep_unread(found: Findings, before: Mapping[str, Cursor | None]) -> None:
+    """Tells the admin of each, once."""
+    for (name, uid), complaint in found.unread.items():
+        old, new = before[name], found.cursors.get(name)
+        if not old or uid not in old.unread:
+            log_skipped(complaint)
+        if old and new and (uid >= old.next_uid or uid in old.unread):
+            unread = sorted({*new.unread, uid})[-MAX_ARRIVALS:]
+            found.cursors[name] = new._replace(unread=unread)

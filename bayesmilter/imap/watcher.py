@@ -3,23 +3,26 @@
 import logging
 import time
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
 
 from bayesmilter.config import Settings
 from bayesmilter.config.learning import Imap
 from bayesmilter.errors import BayesmilterError
-from bayesmilter.imap.accounts import Account, accounts_on
+from bayesmilter.imap.accounts import roll_of
+from bayesmilter.imap.schedule import Schedule, Turn
 from bayesmilter.imap.sync import sync
 from bayesmilter.learning.learner import Outcomes
 from bayesmilter.mail.printable import printable
 from bayesmilter.store import Database, accounts
 
 THREADS = 4
+QUEUED = 16
+"""Passes under way or waiting for a thread. More would keep an urgent one waiting."""
 LIST_SECONDS = 60
-LONGEST_WAIT = 900
-
+DELIVERY_SECONDS = 5
+RETRY_SECONDS = 900
+"""How often the messages that could not be read are tried again."""
 
 log = logging.getLogger(__name__)
 
@@ -34,24 +37,15 @@ def sync_all(database: Database, settings: Settings) -> Iterator[tuple[str, Outc
     with ExitStack() as stack:
         for server in settings.imap:
             pool = stack.enter_context(ThreadPoolExecutor(THREADS))
-            try:
-                listed = accounts_on(server)
-            except BayesmilterError as error:
-                yield server.address, str(error)
-                continue
+            listed, problem = roll_of(server)
+            if problem:
+                yield server.address, problem
             passes += [(a.login, pool.submit(sync, database, settings, a)) for a in listed]
         for login, future in passes:
             try:
-                yield login, future.result()
+                yield login, future.result().outcomes
             except BayesmilterError as error:
                 yield login, str(error)
-
-
-@dataclass(slots=True)
-class _Turn:
-    due: float = 0
-    failures: int = 0
-    running: Future[None] | None = None
 
 
 class Watcher:
@@ -61,8 +55,11 @@ class Watcher:
         self._database = database
         self._settings = settings
         self._tables = tables
-        self._turns: dict[Account, _Turn] = {}
-        self._list_due = 0.0
+        self._turns: dict[str, Turn] = {}
+        self._schedule = Schedule(min(table.logins_per_second for table in tables))
+        self._list_due = self._deliveries_due = 0.0
+        self._deliveries_read = time.time()
+        self._problems: list[str] = []
         self._healthy = ThreadPoolExecutor(THREADS, "imap")
         self._ailing = ThreadPoolExecutor(1, "imap")
 
@@ -70,27 +67,60 @@ class Watcher:
         now = time.monotonic()
         if now >= self._list_due:
             self._list_due = now + min(LIST_SECONDS, 4 * self._tables[0].poll_seconds)
-            listed = [account for table in self._tables for account in accounts_on(table)]
-            self._turns = {account: self._turns.get(account) or _Turn() for account in listed}
-            if listed:
-                with self._database.write() as tx:
-                    accounts.retire(tx, self._tables[0].address, {a.id for a in listed})
-        for account, turn in self._turns.items():
-            if now >= turn.due and (not turn.running or turn.running.done()):
-                pool = self._ailing if turn.failures else self._healthy
-                turn.running = pool.submit(self._read_account, account, turn)
+            self._list_accounts()
+        if now >= self._deliveries_due:
+            self._deliveries_due = now + DELIVERY_SECONDS
+            self._note_deliveries(now)
+        turns = self._turns.values()
+        busy = sum(turn.running and not turn.failures for turn in turns)
+        for turn in self._schedule.choose(turns, now, QUEUED - busy):
+            turn.running = True
+            (self._ailing if turn.failures else self._healthy).submit(self._read_account, turn)
 
-    def _read_account(self, account: Account, turn: _Turn) -> None:
+    def _list_accounts(self) -> None:
+        """While a list cannot be read, the accounts that it had are still watched."""
+        rolls = [roll_of(table) for table in self._tables]
+        problems = [roll.problem for roll in rolls if roll.problem]
+        for problem in problems:
+            if problem not in self._problems:
+                log.error("cannot list every IMAP account: %s", printable(problem))
+        self._problems = problems
+        turns = dict(self._turns) if problems else {}
+        for account in [account for roll in rolls for account in roll.accounts]:
+            name, owner = account.id, self._settings.users.canonical(account.login)
+            turns[name] = self._turns.get(name) or Turn(account, owner)
+            turns[name].account = account
+        self._turns = turns
+        if turns and not problems:
+            with self._database.write() as tx:
+                accounts.retire(tx, self._tables[0].address, set(turns))
+
+    def _note_deliveries(self, now: float) -> None:
+        """A user who has just got mail is the likeliest to move some."""
+        began = time.time()
+        with self._database.read() as tx:
+            # The history is written a little late, so the periods overlap.
+            users = accounts.recipients(tx, self._deliveries_read - DELIVERY_SECONDS, began)
+        self._deliveries_read = began
+        for turn in self._turns.values():
+            if turn.owner in users:
+                turn.active = now
+
+    def _read_account(self, turn: Turn) -> None:
+        began = time.monotonic()
+        retry = began > turn.retried + RETRY_SECONDS
         try:
-            if outcomes := sync(self._database, self._settings, account):
-                log.info("feedback from %s: %s", printable(account.login), describe(outcomes))
-            turn.failures = 0
+            outcomes, changed = sync(self._database, self._settings, turn.account, retry)
         except Exception as error:
-            unexpected = not isinstance(error, BayesmilterError)
+            unexpected = not isinstance(error.__cause__ or error, BayesmilterError)
             log.warning("no feedback read: %s", printable(str(error)), exc_info=unexpected)
             turn.failures += 1
-        # Dovecot slows every login from an address after a failed one, so failures back off.
-        poll = account.server.poll_seconds
-        turn.due = time.monotonic() + max(
-            poll, min(poll * 2 ** min(turn.failures, 20), LONGEST_WAIT)
-        )
+        else:
+            turn.failures = 0
+            if retry:
+                turn.retried = began
+            if changed:
+                turn.active = began
+            if outcomes:
+                log.info("feedback from %s: %s", printable(turn.account.login), describe(outcomes))
+        turn.read, turn.running = time.monotonic(), False

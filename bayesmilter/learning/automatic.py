@@ -70,7 +70,12 @@ def doubt(learner: Learner, identity: str) -> None:
 
 def learn_due(database: Database, settings: Settings) -> int:
     """Learns the mail whose grace period is over. Returns how many messages passed the gate."""
-    passed = 0
+    passed, grace = 0, settings.learning.grace_hours * 3600
+    with database.read() as tx:
+        ahead = pending.any_ahead(tx, time.time(), grace)
+    if ahead:
+        with database.write() as tx:
+            pending.bring_forward(tx, time.time(), grace)
     while True:
         with database.read() as tx:
             if not pending.due(tx, time.time(), 1):

@@ -15,6 +15,7 @@ from bayesmilter.learning import guards
 from bayesmilter.learning.locked_model import LockedModel
 from bayesmilter.learning.votes import is_repeat, prevailing
 from bayesmilter.store import Database, Transaction, ledger, reports
+from bayesmilter.store.clock import SKEW_SECONDS
 from bayesmilter.store.columns import batches
 from bayesmilter.store.ledger import Entry
 from bayesmilter.store.reports import Selection, Vote
@@ -124,7 +125,9 @@ class Learner:
         for (user, answered), new in by_user.items():
             sources = ("answered",) if answered else USER_SOURCES
             since = now - guards.SURPRISE_SECONDS
-            recent = Selection(user=user, sources=sources, since=since, approved=False)
+            recent = Selection(
+                user=user, sources=sources, since=since, until=now + SKEW_SECONDS, approved=False
+            )
             earlier = reports.find(self.tx, recent)
             reasons |= guards.reasons_to_wait(earlier, new, self._settings.learning)
             if not answered:

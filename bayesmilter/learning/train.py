@@ -7,7 +7,7 @@ from itertools import islice
 from bayesmilter.config import Settings
 from bayesmilter.learning.learner import Outcomes, learn, open_learner
 from bayesmilter.learning.order import interleave
-from bayesmilter.learning.stored import read_stored
+from bayesmilter.learning.readable import try_reading
 from bayesmilter.mail.mailboxes import Stored, contents
 from bayesmilter.store import Database, ledger, model
 from bayesmilter.types import Label, Report
@@ -50,7 +50,9 @@ def _reports(
     labels: dict[str, Label] = {}
     for label, stored in mail:
         for _, content in contents([stored], skipped):
-            reading = read_stored(content, secret)
+            reading = try_reading(stored.name, content, secret, skipped)
+            if not reading:
+                continue
             first = labels.setdefault(reading.summary.identity, label)
             if first == label:
                 yield Report(reading, label, "train", stored.owner)

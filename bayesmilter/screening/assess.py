@@ -9,7 +9,8 @@ import numpy as np
 from bayesmilter import policy
 from bayesmilter.classifier.scoring import Model
 from bayesmilter.config import Settings
-from bayesmilter.learning import read_stored
+from bayesmilter.learning.readable import log_skipped, try_reading
+from bayesmilter.mail.mailboxes import Stored
 from bayesmilter.store import Database
 from bayesmilter.store import model as stored
 from bayesmilter.types import Decision, Mail, Reading, Score
@@ -35,13 +36,23 @@ def assess(
 def assess_stored(
     database: Database, settings: Settings, messages: Iterable[tuple[T, bytes]]
 ) -> Iterator[tuple[T, Assessment]]:
-    """Judges named mail from files, reading only the token rows that it needs."""
+    """Judges named mail from files, reading only the token rows that it needs.
+
+    A message that cannot be read is logged and left out.
+    """
     with database.read() as tx:
         secret = stored.secret(tx)
-    readings = ((name, read_stored(content, secret)) for name, content in messages)
+    readings = _readings(messages, secret)
     while batch := list(islice(readings, 1000)):
         with database.read() as tx:
             model = stored.read(tx, settings.classifier).model
             stored.load_rows(tx, model.table, np.concatenate([r.features.keys for _, r in batch]))
         for name, reading in batch:
             yield name, assess(Mail(b""), reading, model, {}, settings)
+
+
+def _readings(messages: Iterable[tuple[T, bytes]], secret: bytes) -> Iterator[tuple[T, Reading]]:
+    for name, content in messages:
+        shown = name.name if isinstance(name, Stored) else str(name)
+        if reading := try_reading(shown, content, secret, log_skipped):
+            yield name, reading

@@ -14,6 +14,7 @@ from bayesmilter.admin.site import Site
 from bayesmilter.config import Settings
 from bayesmilter.errors import BayesmilterError, StoreError
 from bayesmilter.learning import automatic
+from bayesmilter.learning.readable import log_skipped
 from bayesmilter.mail.printable import printable
 from bayesmilter.store import leases
 
@@ -128,15 +129,17 @@ class Jobs:
         from bayesmilter.imap.spool import learn_spool, note_spool_read
         from bayesmilter.imap.watcher import describe
 
-        noted = -math.inf
+        noted, told = -math.inf, set[str]()
 
         def read() -> None:
-            nonlocal noted
-            assert self._settings.learning.spool
-            if outcomes := learn_spool(
-                self._database, self._settings, self._settings.learning.spool
-            ):
+            nonlocal noted, told
+            spool, complaints = self._settings.learning.spool, set[str]()
+            assert spool
+            if outcomes := learn_spool(self._database, self._settings, spool, complaints.add):
                 log.info("feedback pushed: %s", describe(outcomes))
+            for complaint in sorted(complaints - told):
+                log_skipped(complaint)
+            told = complaints
             if time.monotonic() > noted + 60:
                 note_spool_read(self._database)
                 noted = time.monotonic()

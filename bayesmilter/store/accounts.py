@@ -9,9 +9,9 @@ from typing import Any, Literal, NamedTuple
 from sqlalchemy import select, update
 
 from bayesmilter.mail.raw import to_bytes
-from bayesmilter.store.columns import batches, storable
+from bayesmilter.store.columns import batches, id_at, storable
 from bayesmilter.store.database import Transaction
-from bayesmilter.store.schema import accounts, sightings
+from bayesmilter.store.schema import accounts, history, sightings
 from bayesmilter.store.statements import insert_rows
 
 PUSH_SERVER = "push"
@@ -89,6 +89,12 @@ def health(tx: Transaction) -> list[Health]:
     c = accounts.c
     query = select(c.owner, c.server, c.last_good, c.error).order_by(c.owner, c.server)
     return [Health(**row._mapping) for row in tx.execute(query)]
+
+
+def recipients(tx: Transaction, since: float, until: float) -> set[str]:
+    """The users for whom mail was scanned in that time."""
+    query = select(history.c.recipients).where(history.c.id.between(id_at(since), id_at(until)))
+    return {user for stored in tx.scalars(query) for user in json.loads(stored)[1]}
 
 
 def seen(tx: Transaction, account: str, deliveries: Sequence[str]) -> dict[str, Place]:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import delete, exists, or_, select
+from sqlalchemy import ColumnElement, case, delete, exists, or_, select, update
 
+from bayesmilter.store.clock import SKEW_SECONDS
 from bayesmilter.store.columns import batches, pack, storable, unpack
 from bayesmilter.store.database import Transaction
 from bayesmilter.store.schema import accounts, pending
@@ -51,10 +52,25 @@ def add(tx: Transaction, candidates: Sequence[Candidate]) -> None:
     )
 
 
+def bring_forward(tx: Transaction, now: float, grace_seconds: float) -> None:
+    """Starts the wait again for mail that was stamped by a clock that has since been set back."""
+    again = case((pending.c.source == "trap", now), else_=now + grace_seconds)
+    tx.execute(update(pending).where(_is_ahead(now, grace_seconds)).values(due=again))
+
+
+def any_ahead(tx: Transaction, now: float, grace_seconds: float) -> bool:
+    return bool(tx.scalar(select(exists().where(_is_ahead(now, grace_seconds)))))
+
+
+def _is_ahead(now: float, grace_seconds: float) -> ColumnElement[bool]:
+    return pending.c.due > now + grace_seconds + SKEW_SECONDS
+
+
 def due(tx: Transaction, now: float, limit: int) -> list[Report]:
     """Mail whose time has come, and whose recipient's folders have been read since."""
     checked = exists().where(
-        accounts.c.owner == pending.c.recipient, accounts.c.last_good >= pending.c.due
+        accounts.c.owner == pending.c.recipient,
+        accounts.c.last_good.between(pending.c.due, now + SKEW_SECONDS),
     )
     query = select(pending).where(pending.c.due <= now, or_(pending.c.source == "trap", checked))
     return [

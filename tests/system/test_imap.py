@@ -1,70 +1,39 @@
-"""Learning from what users do in real Dovecot."""
+"""Learning from what users do in real Dovecot and Cyrus."""
 
 import socket
 import time
+from itertools import product
 
 import pytest
-from imapclient import ANSWERED, DELETED, FLAGGED
+from imapclient import ANSWERED, FLAGGED
 
-from bayesmilter.imap.watcher import sync_all
 from bayesmilter.learning import upkeep
 from bayesmilter.store import reports, tokens
 from bayesmilter.store.reports import Selection
+from tests.lab import cyrus as cyrus_lab
 from tests.lab import dovecot as dovecot_lab
 from tests.lab.basics import eventually, free_port, open_folder
 from tests.lab.mail import deliver, field, ham, message, spam
+from tests.lab.person import FLAG, PITCH, Person
 
-FLAG = b"X-Spam-Flag: YES\r\nX-Spam-Status: Yes, score=9.0 required=5.0 verdict=spam\r\n"
-PITCH = "Countersign the enclosed directory renewal form for three years of trade listing"
+on_both = pytest.mark.parametrize("server", ["dovecot", "cyrus"], indirect=True)
 
 
-class Person:
-    """A user with a mail client, whose account `site` reads."""
-
-    def __init__(self, dovecot, site, name):
-        self.name, self.site, self.client = name, site, dovecot.login(name)
-
-    def put(self, content, folder="INBOX", flags=()):
-        if not self.client.folder_exists(folder):
-            self.client.create_folder(folder)
-        self.client.append(folder, content, flags)
-
-    def move(self, source, target, how="MOVE"):
-        if not self.client.folder_exists(target):
-            self.client.create_folder(target)
-        self.client.select_folder(source)
-        uids = self.client.search("UNDELETED")
-        if how == "MOVE":
-            self.client.move(uids, target)
-            return
-        if how == "APPEND":
-            for item in self.client.fetch(uids, ["BODY.PEEK[]"]).values():
-                self.client.append(target, item[b"BODY[]"])
-        else:
-            self.client.copy(uids, target)
-        self.client.add_flags(uids, [DELETED])
-        if how != "COPY without expunge":
-            self.client.expunge()
-
-    def mark(self, folder, flag):
-        self.client.select_folder(folder)
-        self.client.add_flags(self.client.search("ALL"), [flag])
-
-    def said(self):
-        with self.site.database.read() as tx:
-            return [(v.source, v.label) for v in reports.find(tx, Selection(user=self.name))]
-
-    def sync(self):
-        """The labels that this pass adds."""
-        before = len(self.said())
-        for _, outcome in sync_all(self.site.database, self.site.settings):
-            assert not isinstance(outcome, str), outcome
-        return [label for _, label in self.said()[before:]]
+@pytest.fixture(scope="session")
+def cyrus():
+    with open_folder() as folder, cyrus_lab.cyrus(folder) as running:
+        yield running
 
 
 @pytest.fixture
-def ann(dovecot, site, user):
-    person = Person(dovecot, site.set(imap=[dovecot.table(user, poll_seconds=0.3)]), user)
+def server(request):
+    return request.getfixturevalue(getattr(request, "param", "dovecot"))
+
+
+@pytest.fixture
+def ann(server, site):
+    user = server.new_user()
+    person = Person(server, site.set(imap=[server.table(user, poll_seconds=0.3)]), user)
     assert person.sync() == []
     yield person
     person.client.logout()
@@ -76,8 +45,7 @@ def token_rows(site):
         return [page.tolist() for page in tokens.everything(tx)]
 
 
-@pytest.mark.parametrize("seen_first", [True, False])
-@pytest.mark.parametrize("how", ["MOVE", "COPY", "APPEND", "COPY without expunge"])
+@on_both
 @pytest.mark.parametrize(
     ("start", "path", "labels"),
     [
@@ -99,30 +67,34 @@ def token_rows(site):
     ],
     ids=lambda value: ">".join(value) if isinstance(value, list) else value,
 )
-def test_moves(ann, start, path, labels, how, seen_first):
-    ann.put(FLAG * (start == "Junk") + message(PITCH), start)
-    learned = ann.sync() if seen_first else []
-    for source, target in zip([start, *path], path, strict=False):
-        ann.move(source, target, how)
-        learned += ann.sync()
-    assert learned + ann.sync() == labels
+def test_moves(ann, start, path, labels):
+    for how, seen_first in product(["MOVE", "COPY", "APPEND", "COPY without expunge"], [1, 0]):
+        ann.put(FLAG * (start == "Junk") + message(PITCH), start)
+        learned = ann.sync() if seen_first else []
+        for source, target in zip([start, *path], path, strict=False):
+            ann.move(source, target, how)
+            learned += ann.sync()
+        assert learned + ann.sync() == labels, (how, seen_first)
+        ann.empty([start, *path][-1])
 
 
+@on_both
 def test_emptying_junk_reports_nothing(ann):
     for seen_first in (True, False):
         ann.put(FLAG + spam(), "Junk")
         assert not (seen_first and ann.sync())
-        ann.mark("Junk", DELETED)
-        ann.client.expunge()
+        ann.empty("Junk")
         ann.put(ham())
         assert ann.sync() == []
 
 
+@on_both
 def test_flagged_mail_that_a_rule_filed_elsewhere_is_no_rescue(ann):
     ann.put(FLAG + spam(), "Lists")
     assert ann.sync() == []
 
 
+@on_both
 def test_a_sender_cannot_fake_a_rescue_or_dodge_a_report(ann):
     content = b"X-Spam-Status: No, verdict=ham\r\nX-Bogosity: Spam\r\n" + message(PITCH)
     ann.put(b"Received: by mx id 1\r\n" + content, "Junk")
@@ -131,6 +103,7 @@ def test_a_sender_cannot_fake_a_rescue_or_dodge_a_report(ann):
     assert ann.sync() == []
 
 
+@on_both
 def test_a_change_of_mind_reverses_the_first_lesson_exactly(ann, site):
     before, content = token_rows(site), message(PITCH)
     ann.put(content, "Junk")
@@ -160,6 +133,7 @@ def test_renaming_and_new_uidvalidity_teach_nothing(ann, dovecot):
     assert ann.sync() == ["spam"]
 
 
+@on_both
 def test_a_borrowed_scan_id_changes_nothing_about_the_real_message(ann, site):
     stamp = b"X-Bayesmilter: verdict=ham; id=" + b"0" * 32 + b"\r\n"
     real = stamp + message(PITCH)
@@ -175,6 +149,7 @@ def test_a_borrowed_scan_id_changes_nothing_about_the_real_message(ann, site):
     assert site.json("status")["spam"] == 220
 
 
+@on_both
 def test_answered_and_flagged_mail_is_ham_until_it_is_reported(ann, site):
     for folder, flag in (
         ("INBOX", ANSWERED),
@@ -192,9 +167,11 @@ def test_answered_and_flagged_mail_is_ham_until_it_is_reported(ann, site):
     assert [site.json("status")[label] for label in ("ham", "spam")] == [221, 221]
 
 
-def test_history_is_for_train_and_not_for_sync_and_no_flag_changes(new_site, dovecot, user):
-    site = new_site(imap=[dovecot.table(user)])
-    ann = Person(dovecot, site, user)
+@on_both
+def test_history_is_for_train_and_not_for_sync_and_no_flag_changes(new_site, server):
+    user = server.new_user()
+    site = new_site(imap=[server.table(user)])
+    ann = Person(server, site, user)
     for folder, count in (
         ("INBOX", 3),
         ("Work", 2),
@@ -262,6 +239,24 @@ def test_a_bad_account_and_a_dead_server_stop_nobody_else(ann, site, dovecot):
     }
     assert "Learning has stalled" in site.run("status")
     assert "masterpw" not in site.log()
+
+
+def test_shared_and_other_users_folders_are_not_the_users_own(site, cyrus):
+    owner, guest = cyrus.new_user(), cyrus.new_user()
+    ann = Person(cyrus, site.set(imap=[cyrus.table(guest)]), guest)
+    with cyrus.login("admin") as admin:
+        admin.create_folder("Samples@example.test")
+        for folder in ("Samples@example.test", f"user.{owner}"):
+            admin.setacl(folder, guest, "lrswi")
+    foreign = [name for *_, name in ann.client.list_folders() if "." in name]
+    assert len(foreign) == 2
+    assert ann.sync() == []
+    for folder in foreign:
+        ann.client.append(folder, spam(), [FLAGGED])
+    ann.put(ham())
+    assert ann.sync() == []
+    site.run("train", "--imap")
+    assert ann.said() == [("train", "ham")]
 
 
 def test_a_server_without_extensions(new_site):
