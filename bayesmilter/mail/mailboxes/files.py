@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from bayesmilter.errors import BayesmilterError
+from bayesmilter.mail.mailboxes import compression
 from bayesmilter.mail.message import header_start, read_fields
 
 MAX_MESSAGE_BYTES = 256 * 1024 * 1024
@@ -31,16 +32,27 @@ class Stored:
     start: int
     end: int
     owner: str = ""
+    compressed: bool = False
+    """If so, the message is the whole file."""
 
     def read(self) -> bytes:
-        if self.end - self.start > MAX_MESSAGE_BYTES:
-            raise NotMailError(f"{self.name}: larger than {MAX_MESSAGE_BYTES >> 20} MB")
+        data = bytearray()
         try:
-            with self.path.open("rb") as file:
-                file.seek(self.start)
-                return as_message(file.read(self.end - self.start), self.name)
+            for piece in self._pieces():
+                data += piece
+                if len(data) > MAX_MESSAGE_BYTES:
+                    raise NotMailError(f"{self.name}: larger than {MAX_MESSAGE_BYTES >> 20} MB")
         except OSError as error:
-            raise NotMailError(f"{self.name}: {error.strerror}") from None
+            raise NotMailError(f"{self.name}: {error.strerror or error}") from None
+        return as_message(bytes(data), self.name)
+
+    def _pieces(self) -> Iterator[bytes]:
+        with self.path.open("rb") as file:
+            if self.compressed:
+                yield from compression.unpacked(file)
+            else:
+                file.seek(self.start)
+                yield file.read(min(self.end - self.start, MAX_MESSAGE_BYTES + 1))
 
 
 def contents(

@@ -1,22 +1,20 @@
 """Finds the messages under the paths that an admin names."""
 
-import gzip
+import glob
 import os
 import re
-import shutil
 import sys
 import tempfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator
-from io import BufferedIOBase, BytesIO
 from pathlib import Path
-from typing import BinaryIO, Self, cast
+from typing import Self, cast
 
 from imapclient import imap_utf7
 
 from bayesmilter.config.values import read_text
 from bayesmilter.errors import BayesmilterError
 from bayesmilter.mail.folders import role_of
+from bayesmilter.mail.mailboxes import compression
 from bayesmilter.mail.mailboxes.files import Stored, in_lines, message_starts
 from bayesmilter.types import Label
 
@@ -41,12 +39,13 @@ class Finder:
 
     def find(self, paths: Iterable[Path]) -> list[Stored]:
         """Every message under the paths."""
-        return [found for path in paths for found in self._under(path, lambda _: False)]
+        return [found for path in _expanded(paths) for found in self._under(path, lambda _: False)]
 
     def labelled(self, ham: list[Path], spam: list[Path]) -> dict[Label, list[Stored]]:
         """The messages of each label. Junk, Trash and Drafts inside a ham folder are not ham."""
         if [*ham, *spam].count(Path("-")) > 1:
             raise BayesmilterError("standard input can be read only once")
+        ham, spam = _expanded(ham), _expanded(spam)
         named = {path.resolve() for path in (*ham, *spam)}
 
         def is_named(path: Path) -> bool:
@@ -78,6 +77,10 @@ class Finder:
             found += [(label, stored) for stored in self._in_file(path, match[2], whole=True)]
         return found
 
+    def in_upload(self, data: bytes, name: str) -> list[Stored]:
+        """The messages that a file with these bytes would give."""
+        return self._in_file(self._spill([data]), name, whole=False)
+
     def keep(self, content: bytes, name: str, owner: str) -> Stored:
         """Stores a message that came from elsewhere, until the finder is closed."""
         path = Path(self._scratch.name, "kept")
@@ -86,14 +89,14 @@ class Finder:
 
     def _under(self, root: Path, left_out: Callable[[Path], bool]) -> Iterator[Stored]:
         if root == Path("-"):
-            yield from self._in_file(self._unpack(sys.stdin.buffer), "-", whole=False)
+            yield from self._in_file(self._spill(sys.stdin.buffer), "-", whole=False)
         elif root.is_dir():
             yield from self._in_folder(root, left_out)
         elif root.is_file():
             yield from self._in_file(root, str(root), whole=False)
         elif root.exists():
             with root.open("rb") as pipe:
-                yield from self._in_file(self._unpack(pipe), str(root), whole=False)
+                yield from self._in_file(self._spill(pipe), str(root), whole=False)
         else:
             raise BayesmilterError(f"no such file or folder: {root}")
 
@@ -118,31 +121,47 @@ class Finder:
     def _in_file(self, path: Path, name: str, whole: bool) -> list[Stored]:
         try:
             with path.open("rb") as file:
-                if file.peek(2).startswith(b"\x1f\x8b"):
-                    return self._in_file(self._unpack(gzip.GzipFile(fileobj=file)), name, whole)
+                if compression.is_compressed(file):
+                    if whole:
+                        return [Stored(name, path, 0, file.seek(0, os.SEEK_END), compressed=True)]
+                    path = self._spill(compression.unpacked(file))
+            with path.open("rb") as file:
                 head = file.peek(4096)
                 if in_lines(head) != head and in_lines(head).startswith(b"From "):
-                    path = self._unpack(BytesIO(in_lines(file.read())))
+                    path = self._spill([in_lines(file.read())])
             with path.open("rb") as file:
                 starts = [0] if whole else message_starts(file)
                 ends = [*starts[1:], file.seek(0, os.SEEK_END)]
-        except (OSError, EOFError, zlib.error) as error:
-            self._skipped(f"{name}: {getattr(error, 'strerror', None) or error}")
+        except OSError as error:
+            self._skipped(f"{name}: {error.strerror or error}")
             return []
         return [
             Stored(f"{name}:{number}" if len(starts) > 1 else name, path, start, end)
             for number, (start, end) in enumerate(zip(starts, ends, strict=True), 1)
         ]
 
-    def _unpack(self, source: BinaryIO | BufferedIOBase) -> Path:
+    def _spill(self, pieces: Iterable[bytes]) -> Path:
         with tempfile.NamedTemporaryFile(dir=self._scratch.name, delete=False) as copy:
-            shutil.copyfileobj(source, copy)
+            copy.writelines(pieces)
         return Path(copy.name)
+
+
+def _expanded(paths: Iterable[Path]) -> list[Path]:
+    """A quoted pattern works where the shell may not list the folders, as in front of sudo."""
+    found = []
+    for path in paths:
+        matches = [] if os.path.lexists(path) else sorted(glob.glob(str(path)))
+        found += [Path(match) for match in matches] or [path]
+    return found
 
 
 def _is_discarded(name: str) -> bool:
     """Maildir++ writes a folder's whole path in its name: `.INBOX.Junk`, in IMAP's UTF-7."""
     if name.startswith(".") and re.search(r"&[\w+,]+-", name) and name.isascii():
         name = imap_utf7.decode(name.encode())
-    levels = name.split(".") if name.startswith(".") else [re.sub(r"\.(mbox|sbd|gz)", "", name)]
+    levels = (
+        name.split(".")
+        if name.startswith(".")
+        else [re.sub(r"\.(mbox|sbd|gz|bz2|xz|zstd?|lz4)", "", name)]
+    )
     return any(role_of(level) in ("junk", "trash", "drafts") for level in levels)
