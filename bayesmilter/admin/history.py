@@ -1,13 +1,51 @@
 """What was scanned, and what became of it."""
 
+import re
 import time
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from bayesmilter.admin.site import Site
 from bayesmilter.admin.status import RECENT_DAYS
-from bayesmilter.store import history
+from bayesmilter.policy import REASONS
+from bayesmilter.store import history, history_index
 from bayesmilter.store.history import Scan, Tally
-from bayesmilter.types import DAY
+from bayesmilter.store.history_index import Wanted
+from bayesmilter.store.paging import Page
+from bayesmilter.types import DAY, Decision
+
+_STEP = 500
+
+
+class Cause(NamedTuple):
+    code: str
+    sentence: str
+
+
+class Fields(NamedTuple):
+    """What single fields must hold. An empty one asks for nothing."""
+
+    sender: str = ""
+    recipient: str = ""
+    subject: str = ""
+    queue_id: str = ""
+    message_id: str = ""
+
+    def match(self, scan: Scan) -> bool:
+        return (
+            _names(self.sender, scan.sender, scan.author, scan.from_field)
+            and _names(self.recipient, *scan.recipients, *scan.users)
+            and self.subject.casefold() in scan.subject.casefold()
+            and self.queue_id in ("", scan.queue_id)
+            and self.message_id.strip("<>") in ("", scan.message_id.strip("<>"))
+        )
+
+
+def cause(judged: Scan | Decision) -> Cause:
+    # The headers give "score" as the reason even then.
+    if judged.verdict == "untrained" and judged.reason == "score":
+        return Cause("untrained", "The model had not been taught enough mail to junk any.")
+    return Cause(judged.reason, REASONS.get(judged.reason, judged.reason))
 
 
 def named(site: Site, name: str) -> list[Scan]:
@@ -16,9 +54,36 @@ def named(site: Site, name: str) -> list[Scan]:
         return history.named(tx, name)
 
 
-def search(site: Site, query: str, verdict: str, before: str, limit: int) -> list[Scan]:
+def page(site: Site, wanted: Wanted, before: str, limit: int) -> Page[Scan]:
     with site.database.read() as tx:
-        return history.search(tx, query, verdict, before, limit)
+        ids = history_index.page(tx, wanted, before, limit)
+        return Page(history.by_ids(tx, ids.rows), ids.skipped, ids.total)
+
+
+def count(site: Site, wanted: Wanted) -> int:
+    with site.database.read() as tx:
+        return history_index.count(tx, wanted)
+
+
+def matching(site: Site, wanted: Wanted, fields: Fields) -> Iterator[Scan]:
+    """Newest first. The index knows no fields, so it only narrows the search."""
+    fields = fields._replace(message_id=fields.message_id.strip("<> "))
+    wanted, before = wanted._replace(words=" ".join([wanted.words, *fields])), ""
+    while True:
+        with site.database.read() as tx:
+            ids = history_index.ids(tx, wanted, before, _STEP)
+            scans = history.by_ids(tx, ids)
+        yield from filter(fields.match, scans)
+        if len(ids) < _STEP:
+            return
+        before = ids[-1]
+
+
+def _names(typed: str, *addresses: str) -> bool:
+    """ann@example.org must not find joann@example.org."""
+    start = r"(?<![\w.+=-])" if "@" in typed[1:] else ""
+    text = "\n".join(addresses).casefold()
+    return bool(re.search(start + re.escape(typed.casefold()), text))
 
 
 def recent_tallies(site: Site) -> list[Tally]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from bayesmilter.config import Settings
 from bayesmilter.store import Database, Transaction, audit
+from bayesmilter.store.paging import Page
 
 Confirm = Callable[[str], None]
 """Is told what an act would destroy, and raises unless the admin agrees."""
@@ -25,6 +26,6 @@ class Site:
     def log_within(self, tx: Transaction, action: str, owner: str = "", detail: str = "") -> None:
         audit.add(tx, self.actor, action, owner, detail)
 
-    def events(self, before: str, limit: int) -> list[audit.Event]:
+    def events(self, wanted: audit.Wanted, before: str, limit: int) -> Page[audit.Event]:
         with self.database.read() as tx:
-            return audit.recent(tx, before, limit)
+            return audit.page(tx, wanted, before, limit)

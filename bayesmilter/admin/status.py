@@ -40,6 +40,7 @@ class Status:
     held_messages: int
     accounts: list[AccountStatus]
     stalled: bool
+    stalls: list[str]
     warnings: list[str]
 
 
@@ -66,8 +67,11 @@ def gather(tx: Transaction, settings: Settings) -> Status:
     held_reports = reports.count(tx, Selection(waiting=True))
 
     stalls = []
-    if settings.imap and not watched:
-        stalls.append("no IMAP account has been read yet; run `serve` or `feedback sync`")
+    unread = {table.address for table in settings.imap} - {account.server for account in watched}
+    for server in sorted(unread):
+        stalls.append(
+            f"no IMAP account has been read yet on {server}; run `serve` or `feedback sync`"
+        )
     if behind := sum(account.stalled for account in watched):
         stalls.append(f"{behind} of {len(watched)} accounts are not being read")
     if verdicts and 0 < state.changed_at < since:
@@ -93,6 +97,7 @@ def gather(tx: Transaction, settings: Settings) -> Status:
         held_messages=held.count(tx),
         accounts=watched,
         stalled=bool(stalls),
+        stalls=stalls,
         warnings=warnings,
     )
 

@@ -1,5 +1,6 @@
 """Users' and admins' reports: listing them, taking them back, and approving those that wait."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from bayesmilter.admin.site import Site
@@ -7,6 +8,7 @@ from bayesmilter.errors import BayesmilterError
 from bayesmilter.learning import open_learner
 from bayesmilter.mail.printable import local_time, plural
 from bayesmilter.store import Transaction, reports
+from bayesmilter.store.paging import Page
 from bayesmilter.store.reports import Selection, Tally, Vote
 
 
@@ -19,9 +21,34 @@ def find(site: Site, selection: Selection, newest: int | None = None) -> list[Vo
         return reports.find(tx, selection, newest)
 
 
+def page(site: Site, selection: Selection, before: int | None, limit: int) -> Page[Vote]:
+    rest = replace(selection, before=before)
+    with site.database.read() as tx:
+        total = reports.count(tx, selection)
+        return Page(reports.find(tx, rest, limit), total - reports.count(tx, rest), total)
+
+
 def tally(site: Site, selection: Selection) -> list[Tally]:
     with site.database.read() as tx:
         return reports.tally(tx, selection)
+
+
+def waiting(tallies: Sequence[Tally]) -> list[Tally]:
+    """Reports that differ only in why they wait are settled together. The reasons are joined."""
+    merged: dict[tuple[str, str, str], Tally] = {}
+    for new in tallies:
+        if not new.waiting:
+            continue
+        key = new.reporter, new.source, new.label
+        if old := merged.get(key):
+            new = new._replace(
+                waiting=f"{old.waiting} {new.waiting}",
+                reports=old.reports + new.reports,
+                latest=max(old.latest, new.latest),
+                last_sequence=max(old.last_sequence, new.last_sequence),
+            )
+        merged[key] = new
+    return list(merged.values())
 
 
 def undo(site: Site, selection: Selection, shown: int | None = None) -> list[Vote]:
@@ -29,7 +56,7 @@ def undo(site: Site, selection: Selection, shown: int | None = None) -> list[Vot
     with open_learner(site.database, site.settings) as learner:
         votes = _as_shown(learner.tx, selection, shown)
         learner.withdraw(votes)
-        _log(site, learner.tx, "undo", "Undid", selection, votes)
+        _log(site, learner.tx, "undo", "Undid", votes)
     return votes
 
 
@@ -37,7 +64,7 @@ def approve(site: Site, selection: Selection, shown: int | None = None) -> list[
     with open_learner(site.database, site.settings) as learner:
         votes = _as_shown(learner.tx, replace(selection, waiting=True), shown)
         learner.approve(votes)
-        _log(site, learner.tx, "approve", "Approved", selection, votes)
+        _log(site, learner.tx, "approve", "Approved", votes)
     return votes
 
 
@@ -48,11 +75,16 @@ def _as_shown(tx: Transaction, selection: Selection, shown: int | None) -> list[
     return votes
 
 
-def _log(
-    site: Site, tx: Transaction, action: str, verb: str, selection: Selection, votes: list[Vote]
-) -> None:
-    if votes:
-        sources = ", ".join(sorted({vote.source for vote in votes}))
-        period = f"{local_time(votes[0].at)} to {local_time(votes[-1].at)}"
-        detail = f"{verb} {plural(len(votes), 'report')} ({sources}; {period})."
-        site.log_within(tx, action, selection.user or "", detail)
+def _log(site: Site, tx: Transaction, action: str, verb: str, votes: list[Vote]) -> None:
+    """An entry for each user whose reports they were."""
+    by_user: dict[str, list[Vote]] = {}
+    for vote in votes:
+        by_user.setdefault(vote.reporter, []).append(vote)
+    for user, theirs in by_user.items():
+        first, last = theirs[0], theirs[-1]
+        kinds = ", ".join(sorted({f"{vote.label} by {vote.source}" for vote in theirs}))
+        if len(theirs) == 1:
+            what = f"on {first.subject!r} from {first.author or '<>'} ({kinds})"
+        else:
+            what = f"({kinds}; {local_time(first.at)} to {local_time(last.at)})"
+        site.log_within(tx, action, user, f"{verb} {plural(len(theirs), 'report')} {what}.")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bayesmilter.cli.context import Json, open_site
+from bayesmilter.cli.history import described, history
 from bayesmilter.cli.output import Skips, say, say_json, table
 from bayesmilter.cli.sources import is_path
 from bayesmilter.errors import BayesmilterError
@@ -48,8 +49,6 @@ def explain(
     as_json: Json = False,
 ) -> None:
     """Show the evidence for a verdict."""
-    from bayesmilter.policy import REASONS
-
     site = open_site(context)
     if is_path(path_or_id):
         found = _explain_file(site, Path(path_or_id))
@@ -58,7 +57,12 @@ def explain(
     if as_json:
         return say_json(found)
     tokens = found.pop("tokens")
-    found["reason"] = REASONS[found["reason"]]
+    found["reason"] = found.pop("cause")
+    found["from"] = found.pop("from_field", "") or found["from"]
+    found["checks"] = [
+        f"{c['check']}={c['outcome']} {c['domain']}".strip() for c in found["checks"]
+    ]
+    found["outcomes"] = [f"{o['state']} for {o['recipient']}" for o in found.get("outcomes", [])]
     for name, value in found.items():
         if isinstance(value, float):
             value = f"{value:.6g}"
@@ -114,6 +118,7 @@ def status(context: typer.Context, as_json: Json = False) -> None:
 
 
 def _outcome(judged: "Decision | Scan") -> dict[str, Any]:
+    from bayesmilter.admin.history import cause
     from bayesmilter.policy import probability
 
     return {
@@ -122,6 +127,8 @@ def _outcome(judged: "Decision | Scan") -> dict[str, Any]:
         "log_odds": judged.log_odds,
         "probability": probability(judged.log_odds),
         "reason": judged.reason,
+        "cause": cause(judged).sentence,
+        "note": judged.note,
     }
 
 
@@ -138,30 +145,26 @@ def _explain_file(site: "Site", path: Path) -> dict[str, Any]:
     summary = found.reading.summary
     tokens = [clue._asdict() for clue in clues(found.reading.features, found.score)]
     about = {"path": str(path), "from": summary.author, "subject": summary.subject}
-    return {**about, **_outcome(found.decision), "tokens": tokens}
+    checks = [result._asdict() for result in found.reading.evidence.results]
+    return {**about, **_outcome(found.decision), "checks": checks, "tokens": tokens}
 
 
 def _explain_scan(site: "Site", name: str) -> dict[str, Any]:
-    from bayesmilter.admin import history
+    from bayesmilter.admin import fates
+    from bayesmilter.admin.history import named
 
-    scans = history.named(site, name)
+    scans = named(site, name)
     if not scans:
         days = f"{site.settings.retention.history_days:g}"
         raise BayesmilterError(f"{name} is not a file, nor an id seen in the last {days} days")
     scan = scans[0]
     return {
-        "id": scan.id,
+        **described(scan, fates.of_scan(site, scan)),
         "time": local_time(scan.at),
-        "queue_id": scan.queue_id,
-        "message_id": scan.message_id,
-        "from": scan.author,
-        "recipients": list(scan.recipients),
-        "subject": scan.subject,
         **_outcome(scan),
-        "action": scan.action,
         "other_scans": [other.id for other in scans[1:]],
         "tokens": [clue._asdict() for clue in scan.clues],
     }
 
 
-COMMANDS = (classify, explain, status)
+COMMANDS = (classify, explain, history, status)

@@ -1,18 +1,18 @@
 """`junk`."""
 
 import sys
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bayesmilter.cli.context import Json, group, open_site
+from bayesmilter.cli.context import Json, Yes, confirmation, group, open_site
 from bayesmilter.cli.output import fail_with, say, say_json, table
 from bayesmilter.errors import BayesmilterError
 from bayesmilter.mail.printable import local_time, plural
 
 if TYPE_CHECKING:
     from bayesmilter.admin.junk import JunkQueue
+    from bayesmilter.admin.junk_batch import Act
     from bayesmilter.store.held import Copy
 
 app = group("Work on the queue of diverted mail.")
@@ -27,10 +27,11 @@ def list_held(
         list[str] | None, typer.Argument(help="In sender, recipient or subject.")
     ] = None,
     recipient: Annotated[str | None, typer.Option(help="Only this user's mail.")] = None,
+    deleted: Annotated[bool, typer.Option("--deleted", help="What can be restored.")] = False,
     as_json: Json = False,
 ) -> None:
     """List held mail, newest first."""
-    copies = _queue(context, recipient).search(" ".join(words or []))
+    copies = _queue(context, recipient).search(" ".join(words or []), deleted)
     if as_json:
         for copy in copies:
             say_json(_described(copy))
@@ -43,7 +44,7 @@ def list_held(
             ],
         )
     else:
-        say("No held mail.")
+        say("No deleted mail." if deleted else "No held mail.")
 
 
 @app.command()
@@ -67,7 +68,8 @@ def show(
     elif as_json:
         say_json({**_described(copy), "text": shown.text, "attachments": shown.attachments})
     else:
-        say(f"Held for {copy.recipient} since {local_time(copy.at)}")
+        state = ", and deleted" if copy.deleted else ""
+        say(f"Held for {copy.recipient} since {local_time(copy.at)}{state}")
         say(f"Score {copy.points}, scan id {copy.scan_id}")
         extra = [("Attached", name) for name in shown.attachments] + [("Not released", copy.error)]
         for line in [f"{name}: {value}" for name, value in shown.fields + extra if value]:
@@ -83,14 +85,24 @@ def release(
     learn: Annotated[bool, typer.Option("--learn", help="Also learn it as good mail.")] = False,
 ) -> None:
     """Deliver held copies, without the spam flag."""
-    queue = _queue(context)
-    _each(ids, lambda copy_id: queue.release(copy_id, learn), "Released")
+    _act(context, "learn" if learn else "release", ids)
 
 
 @app.command()
-def delete(context: typer.Context, ids: Ids) -> None:
-    """Delete held copies."""
-    _each(ids, _queue(context).delete, "Deleted")
+def delete(context: typer.Context, ids: Ids, yes: Yes = False) -> None:
+    """Delete held copies. They can be restored until they would have expired."""
+    if len(ids) > 1 and sys.stdin.isatty():
+        confirmation(yes)(f"that deletes {plural(len(ids), 'held message')}")
+    _act(context, "delete", ids)
+
+
+@app.command()
+def restore(
+    context: typer.Context,
+    ids: Annotated[list[str], typer.Argument(help="Ids from `junk list --deleted`.")],
+) -> None:
+    """Put deleted copies back in the queue."""
+    _act(context, "restore", ids)
 
 
 @app.command()
@@ -111,13 +123,21 @@ def _queue(context: typer.Context, recipient: str | None = None) -> "JunkQueue":
     return JunkQueue(site, None if recipient is None else site.settings.users.canonical(recipient))
 
 
-def _each(ids: list[str], act: Callable[[str], "Copy"], verb: str) -> None:
-    failures = []
-    for copy_id in ids:
-        try:
-            say(f"{verb} {copy_id} for {act(copy_id).recipient}.")
-        except BayesmilterError as error:
-            failures.append(str(error))
+def _act(context: typer.Context, act: "Act", ids: list[str]) -> None:
+    from bayesmilter.admin.corrections import describe
+    from bayesmilter.admin.junk_batch import PAST, act_on
+
+    batch = act_on(_queue(context), act, ids)
+    for copy in batch.done:
+        say(f"{PAST[act].capitalize()} {copy.id} for {copy.recipient}.")
+    for sentence in describe("ham", batch.lessons):
+        say(sentence)
+    failures = [str(error) for error in batch.repeated + batch.failures]
+    if batch.untried:
+        state = "still deleted" if act == "restore" else "still held"
+        failures.append(
+            f"stopped there; {len(batch.untried)} more {state}: {' '.join(batch.untried)}"
+        )
     fail_with(failures)
 
 

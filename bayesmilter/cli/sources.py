@@ -1,5 +1,6 @@
 """The options that name labelled mail."""
 
+import glob
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from bayesmilter.mail.mailboxes import Finder, Stored
     from bayesmilter.types import Label
 
-_WHERE = "a message, folder, Maildir, mbox (also .gz) or - for standard input. Repeatable."
+_WHERE = "a message, folder, Maildir, mbox (compressed too) or - for standard input. Repeatable."
 
 Ham = Annotated[list[Path] | None, typer.Option(metavar="PATH", help=f"Good mail: {_WHERE}")]
 Spam = Annotated[list[Path] | None, typer.Option(metavar="PATH", help=f"Spam: {_WHERE}")]
@@ -26,7 +27,24 @@ DEFAULT_LIMIT = 2000
 
 def is_path(name: str) -> bool:
     """As opposed to a scan id, a queue id or a Message-ID."""
-    return name == "-" or os.path.exists(name)
+    return name == "-" or os.path.exists(name) or bool(glob.glob(name))
+
+
+def after_option(option: str, arguments: list[str]) -> list[str]:
+    """The words that follow an option's own value, as when the shell expands `--spam */.Junk`.
+
+    The parser takes them for arguments, and forgets which option they followed.
+    """
+    found, current, has_value = [], "", False
+    for word in arguments:
+        if word.startswith("-") and word != "-":
+            current, equals, _ = word.partition("=")
+            has_value = bool(equals)
+        elif current == option and has_value:
+            found.append(word)
+        else:
+            has_value = True
+    return found
 
 
 def labelled(

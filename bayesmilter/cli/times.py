@@ -1,19 +1,12 @@
-"""Times as admins type them."""
+"""The options that name a time."""
 
-import re
-import time
-from datetime import datetime
+from typing import Annotated
 
-from bayesmilter.errors import BayesmilterError
+import typer
 
-WHEN = "A local date and time, as 2030-01-31 or 2030-01-31T08:00, or an age, as 90m, 12h or 7d."
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+from bayesmilter.admin.times import WHEN, moment
 
+__all__ = ["WHEN", "Since", "Until", "moment"]
 
-def moment(text: str) -> float:
-    if age := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", text.strip().lower()):
-        return time.time() - float(age[1]) * _SECONDS[age[2]]
-    try:
-        return datetime.fromisoformat(text.strip()).timestamp()
-    except ValueError:
-        raise BayesmilterError(f"{text!r} is not a time. {WHEN}") from None
+Since = Annotated[str | None, typer.Option(metavar="WHEN", help=WHEN)]
+Until = Annotated[str | None, typer.Option(metavar="WHEN", help="Likewise.")]

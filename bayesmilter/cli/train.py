@@ -1,5 +1,9 @@
 """`train`."""
 
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
 from bayesmilter.cli import sources
@@ -8,26 +12,43 @@ from bayesmilter.cli.output import Skips, progress, say, say_json, table
 from bayesmilter.errors import BayesmilterError
 from bayesmilter.mail.printable import plural
 
+if TYPE_CHECKING:
+    from bayesmilter.admin.site import Site
+    from bayesmilter.learning.learner import Outcomes
+    from bayesmilter.store.history import Scan
+    from bayesmilter.types import Label
+
+_WHAT = (
+    "messages, folders, Maildirs and mboxes, compressed or not; - for standard input;"
+    " or scan ids, queue ids and Message-IDs from `history`."
+)
+Ham = Annotated[list[str] | None, typer.Option(metavar="PATH_OR_ID...", help=f"Good mail: {_WHAT}")]
+Spam = Annotated[list[str] | None, typer.Option(metavar="PATH_OR_ID...", help="Spam, likewise.")]
+
 
 def train(
     context: typer.Context,
-    ham: sources.Ham = None,
-    spam: sources.Spam = None,
+    more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    ham: Ham = None,
+    spam: Spam = None,
     imap: sources.Imap = False,
     limit: sources.Limit = sources.DEFAULT_LIMIT,
     as_json: Json = False,
 ) -> None:
     """Learn from mail that is known to be good or spam."""
     from bayesmilter.admin.status import current
-    from bayesmilter.learning.train import train
-    from bayesmilter.mail.mailboxes import Finder
 
     if not (ham or spam or imap):
         raise BayesmilterError("name some mail: --ham PATH, --spam PATH or --imap")
+    more_ham, more_spam = (sources.after_option(option, sys.argv) for option in ("--ham", "--spam"))
+    for stray in sorted({*(more or [])} - {*more_ham, *more_spam}):
+        raise BayesmilterError(f"put {stray} right after --ham or --spam")
+    names: dict[Label, list[str]] = {
+        "ham": (ham or []) + more_ham,
+        "spam": (spam or []) + more_spam,
+    }
     site, skipped, unread = open_site(context), Skips(), Skips()
-    with Finder(skipped) as finder:
-        mail = sources.labelled(finder, site.settings, ham, spam, limit * imap, unread)
-        outcomes = train(site.database, site.settings, progress(mail, "Learning"), skipped)
+    outcomes = _learn(site, names, limit * imap, skipped, unread)
     if not outcomes:
         raise BayesmilterError("found no mail to learn")
     now = current(site)
@@ -46,3 +67,31 @@ def train(
         )
     if unread.count:
         raise BayesmilterError(f"{plural(unread.count, 'account')} could not be read")
+
+
+def _learn(
+    site: "Site", names: "dict[Label, list[str]]", imap_limit: int, skipped: Skips, unread: Skips
+) -> "Outcomes":
+    from collections import Counter
+
+    from bayesmilter.admin import corrections
+    from bayesmilter.learning.train import train
+    from bayesmilter.mail.mailboxes import Finder
+
+    paths: dict[Label, list[Path]] = {"ham": [], "spam": []}
+    scans: list[tuple[Label, Scan]] = []
+    for label in names:
+        for name in names[label]:
+            if sources.is_path(name):
+                paths[label].append(Path(name))
+            else:
+                scans.append((label, corrections.scan_named(site, name)))
+    outcomes: Outcomes = Counter()
+    if paths["ham"] or paths["spam"] or imap_limit:
+        with Finder(skipped) as finder:
+            ham, spam = paths.values()
+            mail = sources.labelled(finder, site.settings, ham, spam, imap_limit, unread)
+            outcomes = train(site.database, site.settings, progress(mail, "Learning"), skipped)
+    for label, scan in scans:
+        outcomes[label, corrections.teach(site, scan, label, "train")] += 1
+    return outcomes

@@ -1,6 +1,7 @@
 """Values as people are shown them. Text from mail must not act on a terminal, log or page."""
 
 import time
+import unicodedata
 
 _JOINERS = "\u200c\u200d"  # Persian and emoji are spelt with these.
 
@@ -28,6 +29,12 @@ def printable(text: str) -> str:
     """Text with control, direction and undecodable characters written as escapes."""
     if text.isprintable():
         return text
-    return "".join(
-        c if c.isprintable() or c in _JOINERS else c.encode("unicode_escape").decode() for c in text
-    )
+    return "".join(map(_shown, text))
+
+
+def _shown(character: str) -> str:
+    if character.isprintable() or character in _JOINERS:
+        return character
+    if unicodedata.category(character) == "Zs":  # Such as the spaces of French and Japanese.
+        return " "
+    return character.encode("unicode_escape").decode()

@@ -2,7 +2,7 @@
 
 import jinja2
 
-from bayesmilter.mail.printable import ago, local_time, printable
+from bayesmilter.mail.printable import ago, local_time, plural, printable
 
 
 class Templates:
@@ -17,7 +17,12 @@ class Templates:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        self._jinja.filters |= {"time": local_time, "ago": ago, "number": "{:,}".format}
+        self._jinja.filters |= {
+            "time": local_time,
+            "ago": ago,
+            "number": "{:,}".format,
+            "counted": plural,
+        }
 
     def render(self, name: str, /, **values: object) -> str:
         return self._jinja.get_template(name).render(values)

@@ -1,25 +1,10 @@
 """Mails each recipient a list of their newly held mail."""
 
-import email.policy
-import time
-from email.message import EmailMessage
-from email.utils import formatdate, make_msgid
-
 from bayesmilter.config import Settings
-from bayesmilter.config.console import Digest
 from bayesmilter.errors import ConfigError, RelayError
 from bayesmilter.mail.printable import plural
-from bayesmilter.mail.raw import to_bytes
-from bayesmilter.mail.rendering import Templates
-from bayesmilter.quarantine import links
-from bayesmilter.quarantine.release import submit
+from bayesmilter.quarantine import letters
 from bayesmilter.store import Database, held, model
-from bayesmilter.store.held import Copy
-from bayesmilter.types import DAY
-
-MAX_LISTED = 100
-
-_templates = Templates("bayesmilter.quarantine")
 
 
 def send_digests(database: Database, settings: Settings) -> tuple[int, list[str]]:
@@ -34,12 +19,9 @@ def send_digests(database: Database, settings: Settings) -> tuple[int, list[str]
             copies = held.undigested(tx, owner)
         if not copies:
             continue
-        # An owner can be a bare login name, but only if the admin mapped these recipients to it.
-        recipient = owner if "@" in owner else copies[0].recipient
-        content = _compose(recipient, copies, secret, settings, settings.digest)
+        subject = f"{plural(len(copies), 'message')} held as spam"
         try:
-            # The null sender: a digest that cannot be delivered must not bounce.
-            submit("", recipient, content, settings)
+            letters.send("digest", subject, owner, copies, secret, settings)
         except RelayError as error:
             failures.append(f"{owner}: {error}")
             continue
@@ -47,28 +29,3 @@ def send_digests(database: Database, settings: Settings) -> tuple[int, list[str]
             held.mark_digested(tx, copies)
         sent += 1
     return sent, failures
-
-
-def _compose(
-    recipient: str, copies: list[Copy], secret: bytes, settings: Settings, digest: Digest
-) -> bytes:
-    expires = time.time() + digest.link_days * DAY
-    values = {
-        "copies": copies[:MAX_LISTED],
-        "total": len(copies),
-        "recipient": recipient,
-        "link": f"{digest.url.rstrip('/')}/mine/{links.sign(copies[0].owner, expires, secret)}",
-        "link_days": f"{digest.link_days:g}",
-        "keep_days": f"{settings.junk.keep_days:g}",
-    }
-    message = EmailMessage(email.policy.SMTP)
-    message["From"] = f"Spam filter <{digest.sender}>"
-    message["Subject"] = f"{plural(len(copies), 'message')} held as spam"
-    message["Date"] = formatdate(localtime=True)
-    message["Message-ID"] = make_msgid(domain=settings.hostname)
-    message["Auto-Submitted"] = "auto-generated"
-    text, html = (_templates.render(f"digest.{kind}", **values) for kind in ("txt", "html"))
-    message.set_content(text, cte="quoted-printable")
-    message.add_alternative(html, "html", cte="quoted-printable")
-    # The address goes in as Postfix accepted it; the library would rewrite an unusual one.
-    return to_bytes(f"To: <{recipient}>\r\n") + message.as_bytes()

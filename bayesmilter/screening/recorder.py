@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 from bayesmilter.classifier.scoring import pack_strongest
 from bayesmilter.config.policy import Users
@@ -10,11 +11,14 @@ from bayesmilter.errors import StoreError
 from bayesmilter.screening.assess import Assessment
 from bayesmilter.screening.metrics import Metrics
 from bayesmilter.screening.screened import Screened
-from bayesmilter.store import Database, history, pending
+from bayesmilter.store import Database, history, history_features, pending
+from bayesmilter.store.columns import pack
 from bayesmilter.types import Action
 
 FLUSH_SECONDS = 0.5
 MAX_WAITING = 10_000
+MAX_WAITING_FEATURES = 2000
+"""Features are most of a record's size, so fewer of them wait for a database that is away."""
 MAX_BATCH = 1000
 PACK_TOGETHER = 32
 """Evidence is packed for several messages in a row, while the processor has that code at hand."""
@@ -22,12 +26,18 @@ PACK_TOGETHER = 32
 log = logging.getLogger(__name__)
 
 
+class _Record(NamedTuple):
+    scan: history.Scan
+    features: bytes
+    candidate: pending.Candidate | None
+
+
 class Recorder:
     def __init__(self, database: Database, metrics: Metrics) -> None:
         self._database = database
         self._metrics = metrics
         self._fresh: list[tuple[history.Scan, Assessment | None, pending.Candidate | None]] = []
-        self._waiting: list[tuple[history.Scan, pending.Candidate | None]] = []
+        self._waiting: list[_Record] = []
         self._thread = ThreadPoolExecutor(1, "recorder")
         self._flushing = asyncio.Lock()
         self._failing = False
@@ -75,19 +85,29 @@ class Recorder:
 
     def _pack(self) -> None:
         fresh, self._fresh = self._fresh, []
+        crowded = self._failing and len(self._waiting) >= MAX_WAITING_FEATURES
         for scan, found, candidate in fresh:
-            evidence = pack_strongest(found.reading.features, found.score) if found else b""
-            self._waiting.append((scan._replace(evidence=evidence), candidate))
+            features = b""
+            if found:
+                scan = scan._replace(evidence=pack_strongest(found.reading.features, found.score))
+                features = b"" if crowded else pack(found.reading.features)
+            self._waiting.append(_Record(scan, features, candidate))
 
-    def _write(self, batch: list[tuple[history.Scan, pending.Candidate | None]]) -> None:
+    def _write(self, batch: list[_Record]) -> None:
         with self._database.write() as tx:
-            history.add(tx, [scan for scan, _ in batch])
-            pending.add(tx, [candidate for _, candidate in batch if candidate])
+            history.add(tx, [record.scan for record in batch])
+            history_features.add(tx, {r.scan.id: r.features for r in batch if r.features})
+            pending.add(tx, [record.candidate for record in batch if record.candidate])
 
 
 def scan_record(screened: Screened, queue_id: str, action: Action, users: Users) -> history.Scan:
     """Without the tokens, which the recorder adds."""
     mail, decision, summary = screened.mail, screened.decision, screened.summary
+    note, spared = decision.note, []
+    if action != decision.action:
+        note = f"{note} Postfix did not take it; the server's log has its reply.".lstrip()
+    elif held_for := set(decision.held):
+        spared = [recipient for recipient in mail.recipients if recipient not in held_for]
     return history.Scan(
         id=screened.scan_id,
         queue_id=queue_id,
@@ -105,4 +125,8 @@ def scan_record(screened: Screened, queue_id: str, action: Action, users: Users)
         subject=summary.subject,
         recipients=mail.recipients,
         users=tuple(map(users.canonical, mail.recipients)),
+        from_field=screened.from_field,
+        note=note,
+        results=screened.evidence.results,
+        spared=tuple(spared),
     )

@@ -1,33 +1,86 @@
-"""The log of who did what: to held mail, to the training and to the database."""
+"""The log of who did what: to held mail, to the lists, to the training and to the database."""
 
 from typing import NamedTuple
 
-from sqlalchemy import insert, select
+from sqlalchemy import ColumnElement, delete, insert, select
 
-from bayesmilter.store.columns import new_id, storable, time_of
+from bayesmilter.store.columns import (
+    in_period,
+    matching,
+    named_row,
+    new_id,
+    searchable,
+    storable,
+    time_of,
+)
 from bayesmilter.store.database import Transaction
+from bayesmilter.store.paging import Page, newest_ids
 from bayesmilter.store.schema import audit
 
 
 class Event(NamedTuple):
+    """`owner` is the user for whom it was done. The ids are empty unless it concerned a message."""
+
     id: str
     actor: str
     owner: str
     action: str
     detail: str
+    scan_id: str
+    copy_id: str
 
     @property
     def at(self) -> float:
         return time_of(self.id)
 
 
-def add(tx: Transaction, actor: str, action: str, owner: str = "", detail: str = "") -> None:
-    event = Event(new_id(), storable(actor), storable(owner), action, storable(detail, 1000))
-    tx.execute(insert(audit), event._asdict())
+class Wanted(NamedTuple):
+    words: str = ""
+    action: str = ""
+    since: float | None = None
+    until: float | None = None
 
 
-def recent(tx: Transaction, before: str, limit: int) -> list[Event]:
-    query = select(audit).order_by(audit.c.id.desc()).limit(limit)
-    if before:
-        query = query.where(audit.c.id < storable(before))
-    return [Event(**row._mapping) for row in tx.execute(query)]
+def add(
+    tx: Transaction,
+    actor: str,
+    action: str,
+    owner: str = "",
+    detail: str = "",
+    scan_id: str = "",
+    copy_id: str = "",
+) -> None:
+    actor, owner, detail = storable(actor), storable(owner), storable(detail, 1000)
+    event = Event(new_id(), actor, owner, action, detail, scan_id, copy_id)
+    tx.execute(insert(audit), {**event._asdict(), "search": searchable(actor, owner, detail)})
+
+
+def page(tx: Transaction, wanted: Wanted, before: str, limit: int) -> Page[Event]:
+    condition = matching(audit.c.search, wanted.words)
+    condition &= in_period(audit.c.id, wanted.since, wanted.until)
+    if wanted.action:
+        condition &= audit.c.action == storable(wanted.action)
+    ids = newest_ids(tx, audit.c.id, condition, before, limit)
+    return Page(_events(tx, audit.c.id.in_(ids.rows)), ids.skipped, ids.total)
+
+
+def of_scan(tx: Transaction, scan_id: str) -> list[Event]:
+    return _events(tx, audit.c.scan_id == scan_id)
+
+
+def release_of(tx: Transaction, copy_id: str) -> Event | None:
+    found = _events(tx, (audit.c.copy_id == storable(copy_id)) & (audit.c.action == "release"))
+    return found[0] if found and copy_id else None
+
+
+def erase(tx: Transaction, user: str) -> int:
+    """Removes what the user did, what was done for them, and what was done to mail from them."""
+    name, c = storable(user), audit.c
+    sent = c.detail.contains(f" from {name} (", autoescape=True)
+    return tx.execute(delete(audit).where((c.owner == name) | (c.actor == name) | sent)).rowcount
+
+
+def _events(tx: Transaction, condition: ColumnElement[bool]) -> list[Event]:
+    """Newest first."""
+    query = select(audit).where(condition).order_by(audit.c.id.desc())
+    return [named_row(Event, row) for row in tx.execute(query)]

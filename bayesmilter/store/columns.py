@@ -60,6 +60,17 @@ def time_of(identifier: str) -> float:
     return int(identifier[:12], 16) / 1000
 
 
+def in_period(
+    key: ColumnElement[str], since: float | None, until: float | None
+) -> ColumnElement[bool]:
+    condition: ColumnElement[bool] = true()
+    if since is not None:
+        condition &= key >= id_at(since)
+    if until is not None:
+        condition &= key < id_at(until)
+    return condition
+
+
 def pack(features: Features) -> bytes:
     return features.keys.astype(INTEGERS, copy=False).tobytes() + features.groups.tobytes()
 
@@ -85,9 +96,12 @@ def searchable(*texts: str) -> str:
     return storable("\n".join(texts).casefold(), 1_000_000)
 
 
+def words_of(query: str) -> list[str]:
+    return storable(query, 500).casefold().split()[:10]
+
+
 def matching(column: ColumnElement[str], query: str) -> ColumnElement[bool]:
     """Every word of the query occurs in a column made by `searchable`."""
-    words = storable(query, 500).casefold().split()[:10]
     # MariaDB searches bytes twice as fast as characters.
     text = type_coerce(cast(column, Text().with_variant(LargeBinary(), "mariadb")), Text())
-    return and_(true(), *[text.contains(word, autoescape=True) for word in words])
+    return and_(true(), *[text.contains(word, autoescape=True) for word in words_of(query)])

@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import Column, delete, func, select
 
 from bayesmilter.config import Settings
-from bayesmilter.store import accounts, held, history, schema
+from bayesmilter.store import accounts, audit, held, history, link_requests, lists, schema
 from bayesmilter.store.columns import id_at, storable
 from bayesmilter.store.database import Database, Transaction
 from bayesmilter.types import DAY
@@ -14,6 +14,8 @@ SIGHTING_DAYS = 365
 AUDIT_DAYS = 365
 UNCHECKED_DAYS = 7
 """How long self-training waits for an account that cannot be read."""
+
+_ROWS_AT_ONCE = {"held_content": 30, "history_features": 500}
 
 
 def expire(database: Database, settings: Settings, now: float) -> dict[str, int]:
@@ -34,7 +36,11 @@ def _limits(settings: Settings, now: float) -> list[tuple[Column[Any], object]]:
     held_since = id_at(now - settings.junk.keep_days * DAY)
     return [
         (schema.held.c.scan_id, held_since),
+        (schema.deleted.c.scan_id, held_since),
         (schema.held_content.c.scan_id, held_since),
+        (schema.link_requests.c.until, now),
+        (schema.history_index.c.id, id_at(scanned)),
+        (schema.history_features.c.id, id_at(scanned)),
         (schema.history.c.id, id_at(scanned)),
         (schema.tallies.c.hour, int(scanned // 3600)),
         (schema.pending.c.due, now - UNCHECKED_DAYS * DAY),
@@ -45,7 +51,7 @@ def _limits(settings: Settings, now: float) -> list[tuple[Column[Any], object]]:
 
 def _delete_below(database: Database, column: Column[Any], limit: object) -> int:
     """In short transactions, since SQLite holds no mail while one is open."""
-    removed, rows = 0, 30 if column.table is schema.held_content else 2000
+    removed, rows = 0, _ROWS_AT_ONCE.get(column.table.name, 2000)
     while True:
         with database.write() as tx:
             step = tx.scalar(
@@ -59,17 +65,18 @@ def _delete_below(database: Database, column: Column[Any], limit: object) -> int
 
 
 def erase(tx: Transaction, user: str) -> dict[str, int]:
-    """Removes a user's held mail, history, accounts and log entries, but not their reports."""
-    copies = held.search(tx, owner=user)
+    """Removes a user's held mail, history, accounts, lists and log entries, not their reports."""
+    copies = held.search(tx, owner=user) + held.search(tx, owner=user, deleted=True)
     held.remove(tx, copies)
     watched = accounts.owned_by(tx, user)
     accounts.remove(tx, watched)
-    name, audit, pending = storable(user), schema.audit, schema.pending
-    events = tx.execute(delete(audit).where((audit.c.owner == name) | (audit.c.actor == name)))
+    link_requests.forget(tx, user)
+    name, pending = storable(user), schema.pending
     tx.execute(delete(pending).where((pending.c.recipient == name) | (pending.c.author == name)))
     return {
         "held": len(copies),
         "history": history.erase(tx, user),
         "accounts": len(watched),
-        "audit": events.rowcount,
+        "lists": lists.erase(tx, user),
+        "audit": audit.erase(tx, user),
     }

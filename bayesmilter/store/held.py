@@ -1,4 +1,7 @@
-"""The junk queue: one copy of a message's bytes, and an entry for each recipient."""
+"""The junk queue: one copy of a message's bytes, and an entry for each recipient.
+
+An entry is in `held` or in `deleted`. The bytes stay for as long as either has one.
+"""
 
 import secrets
 import time
@@ -7,8 +10,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
-    Row,
     Select,
+    Table,
     delete,
     exists,
     func,
@@ -18,7 +21,10 @@ from sqlalchemy import (
     update,
 )
 
+from bayesmilter.mail.message import first, parse
 from bayesmilter.mail.raw import to_bytes, to_text
+from bayesmilter.mail.text import decode_field
+from bayesmilter.store import schema
 from bayesmilter.store.clock import lapsed
 from bayesmilter.store.columns import batches, matching, named_row, searchable, storable, time_of
 from bayesmilter.store.database import Transaction
@@ -42,6 +48,7 @@ class Copy(NamedTuple):
     subject: str
     points: float
     error: str
+    deleted: bool = False
 
     @property
     def at(self) -> float:
@@ -61,7 +68,8 @@ def add(
     for part, start in enumerate(range(0, len(content), PART_BYTES)):
         data = content[start : start + PART_BYTES]
         tx.execute(insert(held_content), {"scan_id": scan_id, "part": part, "data": data})
-    about = (sender, summary.author, summary.subject, summary.message_id, scan_id)
+    from_field = decode_field(first(parse(content).fields, "from")[:500])
+    about = (sender, from_field, summary.author, summary.subject, summary.message_id, scan_id)
     common = {
         "scan_id": scan_id,
         "sender": storable(sender),
@@ -87,31 +95,41 @@ def add(
     insert_rows(tx, held, rows)
 
 
-def find(tx: Transaction, copy_id: str, owner: str | None = None) -> Copy | None:
-    found = _copies(tx, select(held).where(held.c.id == storable(copy_id), _owned(owner)))
+def find(
+    tx: Transaction, copy_id: str, owner: str | None = None, deleted: bool = False
+) -> Copy | None:
+    table = _table(deleted)
+    query = select(table).where(table.c.id == storable(copy_id), _owned(table, owner))
+    found = _copies(tx, query, deleted)
     return found[0] if found else None
 
 
-def of_scan(tx: Transaction, scan_id: str) -> list[Copy]:
-    return _copies(tx, select(held).where(held.c.scan_id == scan_id).order_by(held.c.recipient))
+def of_scan(tx: Transaction, scan_id: str, deleted: bool = False) -> list[Copy]:
+    table = _table(deleted)
+    query = select(table).where(table.c.scan_id == scan_id)
+    return _copies(tx, query.order_by(table.c.recipient), deleted)
 
 
 def search(
     tx: Transaction,
     query: str = "",
     owner: str | None = None,
-    before: str = "",
+    skip: int = 0,
     limit: int | None = None,
+    deleted: bool = False,
+    as_in_digest: bool = False,
 ) -> list[Copy]:
-    """The newest copies that match, from before the id `before` if that is given."""
-    condition = matching(held.c.search, query) & _owned(owner)
-    if before:
-        condition &= held.c.id < storable(before)
-    return _copies(tx, select(held).where(condition).order_by(held.c.id.desc()).limit(limit))
+    """The copies that match, newest first unless `as_in_digest`."""
+    table = _table(deleted)
+    found = select(table).where(matching(table.c.search, query), _owned(table, owner))
+    order = _digest_order(table) if as_in_digest else [table.c.id.desc()]
+    return _copies(tx, found.order_by(*order).offset(skip or None).limit(limit), deleted)
 
 
-def count(tx: Transaction, owner: str | None = None) -> int:
-    return tx.execute(select(func.count()).select_from(held).where(_owned(owner))).scalar_one()
+def count(tx: Transaction, owner: str | None = None, deleted: bool = False, query: str = "") -> int:
+    table = _table(deleted)
+    condition = matching(table.c.search, query) & _owned(table, owner)
+    return tx.execute(select(func.count()).select_from(table).where(condition)).scalar_one()
 
 
 def content(tx: Transaction, copy: Copy) -> bytes:
@@ -131,19 +149,35 @@ def refused(tx: Transaction, copy: Copy, error: str) -> None:
     tx.execute(update(held).where(held.c.id == copy.id).values(values))
 
 
+def set_deleted(tx: Transaction, copy: Copy, deleted: bool) -> bool:
+    """Deletes a copy so that it can be restored, or restores it. False if it was not there."""
+    source, target = _table(not deleted), _table(deleted)
+    _lock_content(tx, copy.scan_id)
+    row = select(source).where(source.c.id == copy.id)
+    tx.execute(insert(target).from_select(source.columns.keys(), row))
+    return tx.execute(delete(source).where(source.c.id == copy.id)).rowcount == 1
+
+
 def remove(tx: Transaction, copies: Sequence[Copy]) -> None:
-    """A message's bytes go with its last copy."""
+    """For good. A message's bytes go with its last copy."""
     by_scan: dict[str, list[str]] = {}
     for copy in copies:
         by_scan.setdefault(copy.scan_id, []).append(copy.id)
     for scan_id in sorted(by_scan):
-        first = (held_content.c.scan_id == scan_id) & (held_content.c.part == 0)
-        # Without the lock, the last two recipients could each leave the bytes for the other.
-        tx.execute(select(held_content.c.part).where(first).with_for_update())
-        for ids in batches(by_scan[scan_id]):
-            tx.execute(delete(held).where(held.c.id.in_(ids)))
-        if not tx.scalar(select(exists().where(held.c.scan_id == scan_id))):
+        _lock_content(tx, scan_id)
+        needed = False
+        for table in (held, schema.deleted):
+            for ids in batches(by_scan[scan_id]):
+                tx.execute(delete(table).where(table.c.id.in_(ids)))
+            needed |= bool(tx.scalar(select(exists().where(table.c.scan_id == scan_id))))
+        if not needed:
             tx.execute(delete(held_content).where(held_content.c.scan_id == scan_id))
+
+
+def _lock_content(tx: Transaction, scan_id: str) -> None:
+    """Without the lock, the last two recipients could each leave the bytes for the other."""
+    start = (held_content.c.scan_id == scan_id) & (held_content.c.part == 0)
+    tx.execute(select(held_content.c.part).where(start).with_for_update())
 
 
 def undigested_owners(tx: Transaction) -> list[str]:
@@ -151,9 +185,9 @@ def undigested_owners(tx: Transaction) -> list[str]:
 
 
 def undigested(tx: Transaction, owner: str) -> list[Copy]:
-    """The owner's mail that no digest has listed, least spam-like first."""
+    """The owner's mail that no digest has listed."""
     query = select(held).where(held.c.owner == owner, ~held.c.digested)
-    return _copies(tx, query.order_by(held.c.log_odds))
+    return _copies(tx, query.order_by(*_digest_order(held)))
 
 
 def mark_digested(tx: Transaction, copies: Sequence[Copy]) -> None:
@@ -161,14 +195,22 @@ def mark_digested(tx: Transaction, copies: Sequence[Copy]) -> None:
         tx.execute(update(held).where(held.c.id.in_(batch)).values(digested=True))
 
 
-def _owned(owner: str | None) -> ColumnElement[bool]:
-    return true() if owner is None else held.c.owner == storable(owner)
+def _table(deleted: bool) -> Table:
+    return schema.deleted if deleted else held
 
 
-def _copies(tx: Transaction, query: Select[Any]) -> list[Copy]:
-    return [_copy(row) for row in tx.execute(query)]
+def _digest_order(table: Table) -> list[ColumnElement[Any]]:
+    """Least spam-like first, since that is where wanted mail is."""
+    return [table.c.log_odds, table.c.id.desc()]
 
 
-def _copy(row: Row[Any]) -> Copy:
-    sender, recipient = to_text(row.envelope).split("\n", 1)
-    return named_row(Copy, row, sender=sender, recipient=recipient)
+def _owned(table: Table, owner: str | None) -> ColumnElement[bool]:
+    return true() if owner is None else table.c.owner == storable(owner)
+
+
+def _copies(tx: Transaction, query: Select[Any], deleted: bool = False) -> list[Copy]:
+    copies = []
+    for row in tx.execute(query):
+        sender, recipient = to_text(row.envelope).split("\n", 1)
+        copies.append(named_row(Copy, row, sender=sender, recipient=recipient, deleted=deleted))
+    return copies

@@ -3,19 +3,37 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, func, or_, select
+from sqlalchemy import ColumnElement, Row, delete, func, or_, select
 
 from bayesmilter.classifier.scoring import unpack_strongest
-from bayesmilter.store.columns import id_at, matching, named_row, searchable, storable, time_of
+from bayesmilter.store import history_index, schema
+from bayesmilter.store.columns import batches, id_at, named_row, searchable, storable, time_of
 from bayesmilter.store.database import Transaction
+from bayesmilter.store.history_index import Wanted
 from bayesmilter.store.schema import history, tallies
-from bayesmilter.store.statements import insert_rows
-from bayesmilter.types import Action, Clue, Verdict
+from bayesmilter.store.statements import insert_rows, insert_tuples
+from bayesmilter.types import (
+    NO_FEATURES,
+    Action,
+    CheckResult,
+    Client,
+    Clue,
+    Evidence,
+    Reading,
+    Summary,
+    Verdict,
+)
 
 TOP_POINTS = 20
 """The tallies' last step, which also counts all higher scores."""
+
+_LENGTHS = {
+    **dict.fromkeys(("queue_id", "message_id", "sender", "author", "client"), 255),
+    **dict.fromkeys(("subject", "from_field"), 300),
+}
+"""The texts that can be searched, and how much of each is kept."""
 
 
 class Scan(NamedTuple):
@@ -38,10 +56,22 @@ class Scan(NamedTuple):
     recipients: tuple[str, ...]
     users: tuple[str, ...]
     evidence: bytes = b""
+    from_field: str = ""
+    note: str = ""
+    results: tuple[CheckResult, ...] = ()
+    spared: tuple[str, ...] = ()
+    """The recipients who got the message although it was diverted for the others."""
 
     @property
     def clues(self) -> list[Clue]:
         return unpack_strongest(self.evidence)
+
+    @property
+    def reading(self) -> Reading:
+        """Without the features, which are in a table of their own."""
+        summary = Summary(self.identity, self.author, self.subject, self.message_id)
+        evidence = Evidence(Client(self.client), self.sender, self.recipients, self.results)
+        return Reading(summary, NO_FEATURES, evidence)
 
     @property
     def at(self) -> float:
@@ -58,22 +88,33 @@ class Tally(NamedTuple):
 
 
 def add(tx: Transaction, scans: Sequence[Scan]) -> None:
-    # A batch is written again if the answer to its commit was lost.
-    rows = [_row(scan) for scan in sorted(scans, key=lambda scan: scan.id)]
-    insert_rows(tx, history, rows, on_conflict="keep")
+    _insert(tx, scans)
     counts = Counter((int(s.at // 3600), s.verdict, min(int(s.points), TOP_POINTS)) for s in scans)
     rows = [Tally(*key, messages)._asdict() for key, messages in sorted(counts.items())]
     insert_rows(tx, tallies, rows, on_conflict="add")
 
 
-def _row(scan: Scan) -> dict[str, object]:
-    row, texts = scan._asdict(), []
-    for name in ("queue_id", "message_id", "sender", "author", "subject", "client"):
-        texts.append(row[name])
-        row[name] = storable(row[name], 300 if name == "subject" else 255)
-    row["recipients"] = json.dumps([scan.recipients, scan.users])
-    row["search"] = searchable(*texts, *dict.fromkeys(scan.recipients + scan.users))
-    return row
+def _insert(tx: Transaction, scans: Sequence[Scan]) -> None:
+    rows, index_rows = [], []
+    for scan in sorted(scans, key=lambda scan: scan.id):
+        row = scan._asdict()
+        texts = [row[name] for name in _LENGTHS]
+        for name, length in _LENGTHS.items():
+            row[name] = storable(row[name], length)
+        row["note"] = storable(scan.note, 1000)
+        row["results"] = json.dumps(scan.results[:30]) if scan.results else ""
+        row["recipients"] = json.dumps([scan.recipients, scan.users, *scan.spared])
+        rows.append(row)
+        search = searchable(*dict.fromkeys([*texts, *scan.recipients, *scan.users]))
+        index_rows.append((scan.id, scan.verdict, scan.reason, scan.action, search))
+    # A batch is written again if the answer to its commit was lost.
+    insert_rows(tx, history, rows, on_conflict="keep")
+    insert_tuples(tx, schema.history_index, index_rows, on_conflict="keep")
+
+
+def try_writing(tx: Transaction) -> None:
+    """Changes nothing, but fails where a write would be refused."""
+    tx.execute(delete(history).where(history.c.id == ""))
 
 
 def tallied(tx: Transaction, since: float) -> list[Tally]:
@@ -89,14 +130,17 @@ def named(tx: Transaction, name: str) -> list[Scan]:
     return _scans(tx, same, 50) if bare else []
 
 
-def search(tx: Transaction, query: str, verdict: str, before: str, limit: int) -> list[Scan]:
+def search(tx: Transaction, query: str, verdict: str, before: str, limit: int | None) -> list[Scan]:
     """The newest scans that match, from before the id `before` if that is given."""
-    condition = matching(history.c.search, query)
-    if verdict:
-        condition &= history.c.verdict == storable(verdict)
-    if before:
-        condition &= history.c.id < storable(before)
-    return _scans(tx, condition, limit)
+    return by_ids(tx, history_index.ids(tx, Wanted(query, verdict), before, limit))
+
+
+def by_ids(tx: Transaction, ids: Sequence[str]) -> list[Scan]:
+    """Newest first."""
+    scans = []
+    for batch in batches(sorted(ids, reverse=True)):
+        scans += _scans(tx, history.c.id.in_(batch), None)
+    return scans
 
 
 def comparison(tx: Transaction, since: float) -> dict[tuple[bool, bool], int]:
@@ -120,28 +164,36 @@ def _compared(since: float) -> ColumnElement[bool]:
 
 def _scans(tx: Transaction, condition: ColumnElement[bool], limit: int | None) -> list[Scan]:
     query = select(history).where(condition).order_by(history.c.id.desc()).limit(limit)
-    scans = []
-    for row in tx.execute(query):
-        recipients, users = map(tuple, json.loads(row.recipients))
-        scans.append(named_row(Scan, row, recipients=recipients, users=users))
-    return scans
+    return [_scan(row) for row in tx.execute(query)]
+
+
+def _scan(row: Row[Any]) -> Scan:
+    recipients, users, *spared = json.loads(row.recipients)
+    return named_row(
+        Scan,
+        row,
+        recipients=tuple(recipients),
+        users=tuple(users),
+        spared=tuple(spared),
+        results=tuple(CheckResult(*result) for result in json.loads(row.results or "[]")),
+    )
 
 
 def erase(tx: Transaction, user: str) -> int:
     """Removes what the user sent or alone received, and their name from what others got too."""
-    scans = _scans(tx, history.c.search.contains(searchable(user), autoescape=True), None)
     touched = 0
-    for scan in scans:
+    for scan in by_ids(tx, history_index.mentioning(tx, user)):
         sent = user in (scan.sender.lower(), scan.author)
-        if sent or user in scan.users:
-            touched += 1
-            tx.execute(history.delete().where(history.c.id == scan.id))
-            others = [
-                pair for pair in zip(scan.recipients, scan.users, strict=True) if pair[1] != user
-            ]
-            if others and not sent:
-                recipients, users = zip(*others, strict=True)
-                # Their name may be among the evidence too.
-                kept = scan._replace(recipients=recipients, users=users, evidence=b"")
-                insert_rows(tx, history, [_row(kept)])
+        if not sent and user not in scan.users:
+            continue
+        touched += 1
+        for table in (history, schema.history_index, schema.history_features):
+            tx.execute(delete(table).where(table.c.id == scan.id))
+        others = [pair for pair in zip(scan.recipients, scan.users, strict=True) if pair[1] != user]
+        if others and not sent:
+            recipients, users = zip(*others, strict=True)
+            spared = tuple(recipient for recipient in scan.spared if recipient in recipients)
+            kept = scan._replace(recipients=recipients, users=users, spared=spared)
+            # Their name may be in the evidence and the note too.
+            _insert(tx, [kept._replace(evidence=b"", note="")])
     return touched

@@ -6,19 +6,34 @@ from http import HTTPStatus
 
 import uvicorn
 from starlette.applications import Starlette
+from starlette.datastructures import FormData
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, Response
+from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from bayesmilter.admin import problems
 from bayesmilter.admin.site import Site
 from bayesmilter.errors import BayesmilterError
+from bayesmilter.mail.printable import printable
 from bayesmilter.screening.metrics import Metrics
-from bayesmilter.web import junk, login, overview, records, render, training
+from bayesmilter.web import (
+    audit,
+    check,
+    history,
+    junk,
+    lists,
+    login,
+    overview,
+    recipients,
+    render,
+    training,
+)
+from bayesmilter.web.endpoints import MAX_FORM_BYTES, PAGE_SECONDS, for_admin, public, session_of
 from bayesmilter.web.monitoring import Monitor
-from bayesmilter.web.request import MAX_FORM_BYTES, SESSION_COOKIE, for_admin, public
+from bayesmilter.web.request import PageRequest
 from bayesmilter.web.sessions import AdminSessions
 
 # No page has a script, and none loads anything but the style sheet and the icon.
@@ -62,23 +77,23 @@ def make_app(site: Callable[[], Site], metrics: Metrics) -> Starlette:
     ]
     if settings.digest:
         routes += [
-            Route("/mine/{token}", public(junk.listing), methods=_BOTH),
-            Route("/mine/{token}/{id}", public(junk.message)),
+            Route("/mine/{token}", public(recipients.listing), methods=_BOTH),
+            Route("/mine/{token}/{id}", public(recipients.message)),
         ]
     if password_hash:
         upload_bytes = settings.limits.message_bytes + MAX_FORM_BYTES
         routes += [
-            Route("/login", public(login.log_in), methods=_BOTH),
+            Route("/login", public(login.log_in, PAGE_SECONDS), methods=_BOTH),
             Route("/logout", for_admin(login.log_out), methods=["POST"]),
             Route("/", for_admin(overview.overview)),
-            Route("/history", for_admin(records.scans)),
-            Route("/history/{id}", for_admin(records.scan)),
+            Route("/history", for_admin(history.listing)),
+            Route("/history/{id}", for_admin(history.entry), methods=_BOTH),
             Route("/junk", for_admin(junk.listing), methods=_BOTH),
             Route("/junk/{id}", for_admin(junk.message)),
-            Route("/training", for_admin(training.listing)),
-            Route("/training", for_admin(training.change), methods=["POST"]),
-            Route("/check", for_admin(records.check, upload_bytes), methods=_BOTH),
-            Route("/audit", for_admin(records.events)),
+            Route("/lists", for_admin(lists.listing), methods=_BOTH),
+            Route("/training", for_admin(training.listing), methods=_BOTH),
+            Route("/check", for_admin(check.check, upload_bytes), methods=_BOTH),
+            Route("/audit", for_admin(audit.listing)),
         ]
     app = Starlette(
         routes=routes,
@@ -102,12 +117,16 @@ def _with_headers(app: ASGIApp) -> ASGIApp:
     return guarded
 
 
-def _problem(request: Request, error: Exception) -> Response:
-    admin = request.app.state.sessions.find(request.cookies.get(SESSION_COOKIE, ""))
+async def _problem(http: Request, error: Exception) -> Response:
+    token = http.path_params.get("token")
+    request = PageRequest(http, FormData(), None if token else session_of(http))
     if isinstance(error, HTTPException):
-        code, detail = error.status_code, error.detail
+        code, lines = error.status_code, [error.detail]
     else:
-        log.error("a page failed: %s", error)
-        code, detail = 503, str(error) if admin else "Try again in a few minutes."
-    title = HTTPStatus(code).phrase
-    return HTMLResponse(render("problem.html", title=title, detail=detail, admin=admin), code)
+        log.error("a page failed: %s", printable(str(error)))
+        code, lines = 503, ["The spam filter is busy or out of order. Try again in a few minutes."]
+        if request.session and isinstance(error, BayesmilterError):
+            problem = problems.of_database(error)
+            lines = [problem.what, problem.remedy]
+    back = f"/mine/{token}" if token and code != 403 else ""
+    return request.page("problem", code, title=HTTPStatus(code).phrase, lines=lines, back=back)

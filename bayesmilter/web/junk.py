@@ -1,77 +1,76 @@
-"""The junk queue: all of it for the admin, and their own part for a recipient with a link."""
+"""The junk queue's pages, which the admin and the recipients share."""
+
+from typing import cast, get_args
 
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from bayesmilter.admin import history
+from bayesmilter.admin import history, senders
 from bayesmilter.admin.junk import JunkQueue, NotHeldError
-from bayesmilter.errors import BayesmilterError, StoreError
+from bayesmilter.admin.junk_batch import Act, act_on
 from bayesmilter.mail.printable import plural
 from bayesmilter.quarantine.preview import preview
-from bayesmilter.web.records import explained
+from bayesmilter.web import notices
+from bayesmilter.web.history import explained
 from bayesmilter.web.request import PAGE_SIZE, PageRequest
-
-_DONE = {"release": "Released", "learn": "Released and learned", "delete": "Deleted"}
+from bayesmilter.web.sessions import Notice
 
 
 def listing(request: PageRequest) -> Response:
-    """A recipient's forms need no other guard against forgery: their address is the secret."""
-    queue, base = _queue(request)
-    extra = {}
-    if request.http.method == "POST":
-        notices = _act(request, queue)
-        if request.session:
-            return request.back_to(base + request.link(all=""), notices)
-        extra["notices"] = notices
-    found = queue.search(request.asked("q"), request.asked("before"), PAGE_SIZE + 1)
-    rows, more = found[:PAGE_SIZE], found[PAGE_SIZE:]
-    return request.page(
-        "junk", rows=rows, more=more, total=queue.count(), base=base, owner=queue.owner, **extra
-    )
+    queue = JunkQueue(request.site)
+    if not request.posted:
+        return list_page(request, queue, "/junk")
+    if question := confirmation(request, "/junk"):
+        return question
+    return request.back_to("/junk" + request.link(all=""), act(request, queue))
 
 
 def message(request: PageRequest) -> Response:
-    queue, base = _queue(request)
+    return message_page(request, JunkQueue(request.site), "/junk")
+
+
+def list_page(request: PageRequest, queue: JunkQueue, base: str, **values: object) -> Response:
+    query, deleted = request.asked("q"), bool(request.asked("deleted"))
+    page = queue.page(query, request.number("skip") or 0, PAGE_SIZE, deleted)
+    if page.skipped and not page.rows:  # The last page has just been emptied.
+        page = queue.page(query, 0, PAGE_SIZE, deleted)
+    counts = {
+        tab: queue.count(tab) if query or tab != deleted else page.total for tab in (False, True)
+    }
+    return request.page(
+        "junk", page=page, counts=counts, deleted=deleted, base=base, owner=queue.owner, **values
+    )
+
+
+def message_page(request: PageRequest, queue: JunkQueue, base: str) -> Response:
     try:
         copy, content = queue.read(request.http.path_params["id"])
-    except NotHeldError:
-        raise HTTPException(
-            404, "That message has been released or deleted, or has expired."
-        ) from None
+        values = _sender(queue, copy.id) if queue.owner else {}
+    except NotHeldError as error:
+        raise HTTPException(404, notices.failure(error)) from None
     # The evidence tells what other people's mail holds, so only the admin sees it.
-    scan = None if queue.owner else next(iter(history.named(queue.site, copy.scan_id)), None)
-    why = explained(scan.reason, scan.log_odds) if scan else {}
-    return request.page("held", copy=copy, preview=preview(content), scan=scan, base=base, **why)
+    scans = [] if queue.owner else history.named(queue.site, copy.scan_id)
+    if scans:
+        values = {"scan": scans[0], **explained(scans[0])}
+    return request.page("held", copy=copy, preview=preview(content), base=base, **values)
 
 
-def _queue(request: PageRequest) -> tuple[JunkQueue, str]:
-    if request.session:
-        return JunkQueue(request.site), "/junk"
-    token = request.http.path_params["token"]
-    if queue := JunkQueue.by_link(request.site, token):
-        return queue, f"/mine/{token}"
-    raise HTTPException(403, "This link has expired or is incomplete. Use your latest digest.")
+def confirmation(request: PageRequest, base: str) -> Response | None:
+    count = len(request.all_asked("id"))
+    if request.asked("action") != "delete" or count < 2 or request.asked("confirmed"):
+        return None
+    deed = f"Delete {plural(count, 'message')}"
+    detail = "They can be restored until they would have expired."
+    return request.confirm(f"{deed}?", deed, base + request.link(all=""), details=[detail])
 
 
-def _act(request: PageRequest, queue: JunkQueue) -> list[tuple[str, str]]:
-    action, ids = (
-        request.asked("action"),
-        [i for i in request.form.getlist("id") if isinstance(i, str)],
-    )
-    if action not in _DONE or not ids:
+def act(request: PageRequest, queue: JunkQueue) -> list[Notice]:
+    action, ids = cast(Act, request.asked("action")), request.all_asked("id")
+    if action not in get_args(Act) or not ids:
         return [("bad", "Select at least one message first.")]
-    problems = []
-    for copy_id in ids:
-        try:
-            if action == "delete":
-                queue.delete(copy_id)
-            else:
-                queue.release(copy_id, learn_as_ham=action == "learn")
-        except BayesmilterError as error:
-            private = queue.owner and isinstance(error, StoreError)
-            problems.append(
-                "Something failed. Check your inbox, then try again." if private else str(error)
-            )
-    done = len(ids) - len(problems)
-    notices = [("good", f"{_DONE[action]} {plural(done, 'message')}.")] * bool(done)
-    return notices + [("bad", problem) for problem in list(dict.fromkeys(problems))[:5]]
+    return notices.of_batch(action, act_on(queue, action, ids), private=bool(queue.owner))
+
+
+def _sender(queue: JunkQueue, copy_id: str) -> dict[str, object]:
+    reading = queue.reading(copy_id)
+    return {"sender": senders.address_of(reading), "kind": senders.kind_to_allow(reading)}

@@ -1,24 +1,36 @@
 """Logging in and out."""
 
 import logging
+import re
 import secrets
+from contextlib import suppress
 
 from starlette.responses import RedirectResponse, Response
 
+from bayesmilter.admin import problems
+from bayesmilter.errors import StoreError
 from bayesmilter.mail.printable import printable
-from bayesmilter.web.request import SESSION_COOKIE, PageRequest
+from bayesmilter.web.endpoints import SESSION_COOKIE, session_of
+from bayesmilter.web.request import PageRequest
 from bayesmilter.web.sessions import THROTTLE_SECONDS, ThrottledError
 
 FORM_COOKIE = "bayesmilter_login"
+
+_OWN_PAGE = re.compile(r"/(?:[a-z][\w/]*)?(?:\?[!-~]*)?", re.ASCII)
+_TOKEN = re.compile(r"[\w-]{43}", re.ASCII)
 
 log = logging.getLogger(__name__)
 
 
 def log_in(request: PageRequest) -> Response:
-    token = request.http.cookies.get(FORM_COOKIE, "")
-    if request.http.method != "POST":
+    wanted = request.asked("next")
+    onward = RedirectResponse(wanted if _OWN_PAGE.fullmatch(wanted) else "/", 303)
+    # A browser keeps one session, however many tabs log in, so that logging out ends it.
+    if session_of(request.http):
+        return onward
+    if not request.posted:
         return _form(request, 200, "")
-    if not request.carries(token):
+    if not _is_our_form(request):
         return _form(request, 403, "The form has expired. Try again.")
     try:
         session = request.sessions.log_in(request.asked("password"), request.client)
@@ -27,18 +39,38 @@ def log_in(request: PageRequest) -> Response:
     if not session:
         log.warning("failed console login from %s", printable(request.client))
         return _form(request, 403, "Wrong password.")
-    request.site.log("login")
-    return _with_cookie(request, RedirectResponse("/", 303), SESSION_COOKIE, session.key)
+    _record(request)
+    return _with_cookie(request, onward, SESSION_COOKIE, session.key)
 
 
 def log_out(request: PageRequest) -> Response:
     assert request.session
     request.sessions.log_out(request.session)
-    return RedirectResponse("/login", 303)
+    response = RedirectResponse("/login", 303)
+    response.delete_cookie(SESSION_COOKIE)
+    return response
+
+
+def _is_our_form(request: PageRequest) -> bool:
+    """Tabs that open at once each set a cookie, and only one stays. The browser vouches then."""
+    vouched = request.http.headers.get("sec-fetch-site") == "same-origin"
+    return vouched or request.carries(request.http.cookies.get(FORM_COOKIE, ""))
+
+
+def _record(request: PageRequest) -> None:
+    """The admin must be able to get in and see that the database is what fails."""
+    with suppress(StoreError):
+        if problems.database_answers(request.http.app.state.metrics):
+            return request.site.log("login")
+    return log.warning(
+        "console login from %s, not in the database's log", printable(request.client)
+    )
 
 
 def _form(request: PageRequest, code: int, problem: str) -> Response:
-    token = secrets.token_urlsafe()
+    token = request.http.cookies.get(FORM_COOKIE, "")
+    if not _TOKEN.fullmatch(token):
+        token = secrets.token_urlsafe(32)
     response = request.page("login", code, token=token, notices=[("bad", problem)] * bool(problem))
     return _with_cookie(request, response, FORM_COOKIE, token)
 

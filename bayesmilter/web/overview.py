@@ -1,13 +1,17 @@
 """The page that answers "is it working?"."""
 
+import time
 from datetime import date, timedelta
 
 from starlette.responses import Response
 
-from bayesmilter.admin import status
-from bayesmilter.admin.history import recent_tallies
+from bayesmilter.admin import history, problems, status
+from bayesmilter.admin.site import Site
+from bayesmilter.errors import BayesmilterError
 from bayesmilter.policy import SPAM_POINTS
-from bayesmilter.store import history
+from bayesmilter.store.history import TOP_POINTS
+from bayesmilter.store.history_index import Wanted
+from bayesmilter.types import DAY
 from bayesmilter.web import charts
 from bayesmilter.web.request import PageRequest
 
@@ -15,24 +19,46 @@ _SERIES = ("ham", "unsure", "spam", "other")
 
 
 def overview(request: PageRequest) -> Response:
-    now, tallies = status.current(request.site), recent_tallies(request.site)
+    site, metrics = request.site, request.http.app.state.metrics
+    found = problems.of_node(metrics)
+    if not problems.database_answers(metrics):
+        return request.page("overview", 503, problems=found, status=None)
+    try:
+        now = status.current(site)
+        found += problems.of_site(site, now)
+        values = _counts(site) | _charts(site)
+    except BayesmilterError as error:
+        found.insert(0, problems.of_database(error))
+        return request.page("overview", 503, problems=found, status=None)
+    found.sort(key=lambda problem: not problem.grave)
+    return request.page("overview", problems=found, status=now, days=status.RECENT_DAYS, **values)
+
+
+def _counts(site: Site) -> dict[str, object]:
+    """Counted as the History page counts them. The hourly tallies can differ a little."""
+    days = min(status.RECENT_DAYS, site.settings.retention.history_days)
+    recent = Wanted(since=time.time() - days * DAY)
+    return {
+        "history_days": f"{days:g}",
+        "scanned": history.count(site, recent),
+        "spam": history.count(site, recent._replace(verdict="spam")),
+    }
+
+
+def _charts(site: Site) -> dict[str, object]:
     days = [date.today() - timedelta(back) for back in reversed(range(status.RECENT_DAYS))]
     daily = {name: [0] * len(days) for name in _SERIES}
-    scores = {name: [0] * (history.TOP_POINTS + 1) for name in _SERIES[:3]}
-    for hour, verdict, points, messages in tallies:
+    scores = {name: [0] * (TOP_POINTS + 1) for name in _SERIES[:3]}
+    for hour, verdict, points, messages in history.recent_tallies(site):
         if (day := date.fromtimestamp(hour * 3600)) in days:
             daily.get(verdict, daily["other"])[days.index(day)] += messages
         if verdict in scores:
             scores[verdict][points] += messages
     labels = [(n + 0.5, f"{days[n].day} {days[n]:%b}") for n in range(1, len(days), 3)]
     by_day = charts.Axis("Day", [(0, ""), *labels, (len(days), "")])
-    steps = [(n, str(n)) for n in range(0, history.TOP_POINTS, 5)]
-    top = [(history.TOP_POINTS, f"{history.TOP_POINTS}+"), (history.TOP_POINTS + 1, "")]
-    return request.page(
-        "overview",
-        status=now,
-        days=status.RECENT_DAYS,
-        faults=request.http.app.state.metrics.faults(),
-        volume=charts.bars(daily, by_day),
-        histogram=charts.bars(scores, charts.Axis("X-Spam-Score", steps + top), SPAM_POINTS),
-    )
+    steps = [(n, str(n)) for n in range(0, TOP_POINTS, 5)]
+    top = [(TOP_POINTS, f"{TOP_POINTS}+"), (TOP_POINTS + 1, "")]
+    return {
+        "volume": charts.bars(daily, by_day),
+        "histogram": charts.bars(scores, charts.Axis("X-Spam-Score", steps + top), SPAM_POINTS),
+    }

@@ -1,24 +1,25 @@
-"""One http, after its form has been read and its right to the page has been checked."""
+"""One request, after its form has been read and its right to the page has been checked."""
 
 import hmac
-from collections.abc import Awaitable, Callable
+import re
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from datetime import date, timedelta
 from urllib.parse import urlencode
 
-from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from bayesmilter.admin.site import Site
+from bayesmilter.admin.times import moment
+from bayesmilter.errors import BayesmilterError
 from bayesmilter.mail.raw import to_bytes
 from bayesmilter.web import render
-from bayesmilter.web.sessions import AdminSession, AdminSessions
+from bayesmilter.web.sessions import AdminSession, AdminSessions, Notice
 
 PAGE_SIZE = 50
-MAX_FORM_BYTES = 64 * 1024
-SESSION_COOKIE = "bayesmilter_session"
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,64 +42,63 @@ class PageRequest:
         sessions: AdminSessions = self.http.app.state.sessions
         return sessions
 
+    @property
+    def posted(self) -> bool:
+        return self.http.method == "POST"
+
     def asked(self, name: str) -> str:
         """A field of the form or of the query."""
         value = self.form.get(name) or self.http.query_params.get(name, "")
         return value if isinstance(value, str) else ""
 
+    def all_asked(self, name: str) -> list[str]:
+        return list(dict.fromkeys(v for v in self.form.getlist(name) if isinstance(v, str)))
+
+    def choice(self, name: str, known: Collection[str]) -> str:
+        value = self.asked(name)
+        if value and value not in known:
+            raise HTTPException(400, f"{name} must be one of {', '.join(known)}.")
+        return value
+
+    def number(self, name: str) -> int | None:
+        value = self.asked(name)
+        if value and not re.fullmatch(r"[0-9]{1,18}", value):
+            raise HTTPException(400, f"{name} is not a number.")
+        return int(value) if value else None
+
+    def period(self) -> tuple[float | None, float | None]:
+        """From when and until when. A day that was picked wins over an age."""
+        try:
+            if self.asked("day"):
+                day = date.fromisoformat(self.asked("day"))
+                return moment(str(day)), moment(str(day + timedelta(1)))
+            return moment(self.asked("since")) if self.asked("since") else None, None
+        except (BayesmilterError, ValueError, OverflowError):
+            raise HTTPException(400, "That is not a time.") from None
+
     def carries(self, token: str) -> bool:
         return bool(token) and hmac.compare_digest(to_bytes(self.asked("csrf")), to_bytes(token))
 
-    def link(self, **changes: str) -> str:
-        """This page's address with some of its query changed."""
-        return "?" + urlencode({**self.http.query_params, **changes})
+    def link(self, **changes: object) -> str:
+        """This page's query with some of it changed. What is empty is left out."""
+        query = {**self.http.query_params, **changes}
+        return "?" + urlencode({name: value for name, value in query.items() if value})
 
     def page(self, name: str, code: int = 200, /, **values: object) -> Response:
-        notices: list[tuple[str, str]] = []
+        notices: list[Notice] = []
         if self.session:
             notices, self.session.notices = self.session.notices, []
         common = {"request": self, "settings": self.site.settings, "notices": notices}
         return HTMLResponse(render(f"{name}.html", **common | values), code)
 
-    def back_to(self, path: str, notices: list[tuple[str, str]]) -> Response:
+    def confirm(self, question: str, button: str, back: str, **values: object) -> Response:
+        """A page that sends this form again, with `confirmed`."""
+        fields = [pair for pair in self.form.multi_items() if pair[0] != "csrf"]
+        return self.page(
+            "confirm", question=question, button=button, back=back, fields=fields, **values
+        )
+
+    def back_to(self, path: str, notices: list[Notice]) -> Response:
         assert self.session
         self.session.notices += notices
-        return RedirectResponse(path, 303)
-
-
-Handler = Callable[[PageRequest], Response]
-Endpoint = Callable[[Request], Awaitable[Response]]
-
-
-def public(handler: Handler) -> Endpoint:
-    async def endpoint(http: Request) -> Response:
-        return await _run(handler, http, None, MAX_FORM_BYTES)
-
-    return endpoint
-
-
-def for_admin(handler: Handler, max_bytes: int = MAX_FORM_BYTES) -> Endpoint:
-    async def endpoint(http: Request) -> Response:
-        session = http.app.state.sessions.find(http.cookies.get(SESSION_COOKIE, ""))
-        if not session:
-            return RedirectResponse("/login", 303)
-        return await _run(handler, http, session, max_bytes)
-
-    return endpoint
-
-
-async def _run(
-    handler: Handler, http: Request, session: AdminSession | None, max_bytes: int
-) -> Response:
-    if http.method != "POST":
-        return await run_in_threadpool(handler, PageRequest(http, FormData(), session))
-    length = http.headers.get("content-length", "")
-    if not length.isdigit() or "transfer-encoding" in http.headers:
-        raise HTTPException(411, "The form did not say how long it is.")
-    if int(length) > max_bytes:
-        raise HTTPException(413, f"The form is larger than {max_bytes:,} bytes.")
-    async with http.form(max_files=1, max_part_size=max_bytes) as form:
-        request = PageRequest(http, form, session)
-        if session and not request.carries(session.csrf):
-            raise HTTPException(403, "The form has expired. Go back, reload, and try again.")
-        return await run_in_threadpool(handler, request)
+        return RedirectResponse(path.removesuffix("?"), 303)

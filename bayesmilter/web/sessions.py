@@ -12,6 +12,9 @@ THROTTLE_SECONDS = 900
 FAILURES_PER_CLIENT = 5
 FAILURES_IN_ALL = 20
 
+Notice = tuple[str, str]
+"""A tone, good or bad, and what to say."""
+
 
 class ThrottledError(Exception):
     pass
@@ -24,7 +27,7 @@ class AdminSession:
     expires: float
     key: str = field(default_factory=secrets.token_urlsafe)
     csrf: str = field(default_factory=secrets.token_urlsafe)
-    notices: list[tuple[str, str]] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
 
 
 class AdminSessions:
@@ -45,8 +48,11 @@ class AdminSessions:
                 self._failures.append((now, client))
                 return None
             session = AdminSession(now + SESSION_SECONDS)
-            live = {key: old for key, old in list(self._sessions.items()) if old.expires > now}
-            self._sessions = live | {session.key: session}
+            # Changed in place: a new dict could bring back a session that is just logging out.
+            for old in list(self._sessions.values()):
+                if old.expires <= now:
+                    self.log_out(old)
+            self._sessions[session.key] = session
             return session
 
     def find(self, key: str) -> AdminSession | None:

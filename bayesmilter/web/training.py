@@ -1,6 +1,7 @@
 """Who taught what, taking it back, and approving the reports that wait."""
 
-import re
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast, get_args
 
@@ -8,60 +9,92 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from bayesmilter.admin import training
+from bayesmilter.learning.guards import REASONS
 from bayesmilter.mail.printable import plural
+from bayesmilter.store.paging import page_of
 from bayesmilter.store.reports import Selection
-from bayesmilter.types import Label, Source
+from bayesmilter.types import USER_SOURCES, Label, Source
 from bayesmilter.web.request import PAGE_SIZE, PageRequest
+
+GROUPS = 10
+NOBODY = "-"
+"""As a user, it stands for the reports that were made for no user."""
+
+_SOURCES: dict[str, Sequence[Source]] = {
+    "users": USER_SOURCES,
+    **{source: [source] for source in get_args(Source)},
+}
+_DONE = {"undo": "Undid", "discard": "Discarded", "approve": "Approved"}
 
 
 def listing(request: PageRequest) -> Response:
     selection = _selection(request)
-    tallies = training.tally(request.site, selection)
-    page = replace(selection, before=_number(request, "before"))
-    rows = training.find(request.site, page, PAGE_SIZE + 1)
+    if request.posted:
+        return _change(request, selection)
+    tallies = sorted(training.tally(request.site, selection), key=lambda tally: -tally.latest)
+    waiting, counting = training.waiting(tallies), [tally for tally in tallies if not tally.waiting]
     return request.page(
         "training",
-        waiting=[tally for tally in tallies if tally.waiting],
-        tallies=sorted((t for t in tallies if not t.waiting), key=lambda t: -t.latest)[:PAGE_SIZE],
+        waiting=page_of(waiting, request.number("skip_waiting") or 0, GROUPS),
+        tallies=page_of(counting, request.number("skip") or 0, GROUPS),
+        page=training.page(request.site, selection, request.number("before"), PAGE_SIZE),
         total=sum(tally.reports for tally in tallies),
         last_sequence=max([tally.last_sequence for tally in tallies], default=0),
         narrowed=selection != Selection(),
-        rows=rows[:PAGE_SIZE],
-        more=rows[PAGE_SIZE:],
+        sources=_SOURCES,
+        reasons=REASONS,
+        nobody=NOBODY,
     )
 
 
-def change(request: PageRequest) -> Response:
-    selection, action = _selection(request), request.asked("action")
-    if selection == Selection() or action not in ("undo", "approve"):
+def _change(request: PageRequest, selection: Selection) -> Response:
+    action = request.asked("action")
+    if selection == Selection() or action not in _DONE:
         raise HTTPException(400, "Choose the reports first.")
-    last, shown = _number(request, "last"), _number(request, "shown")
+    last, shown = request.number("last"), request.number("shown")
     if last is None or shown is None:
         raise HTTPException(400, "The form does not say which reports were shown. Reload it.")
-    work = training.undo if action == "undo" else training.approve
+    selection = replace(selection, before=last + 1)
+    back = "/training?" + request.asked("back").removeprefix("?")
+    unconfirmed = action != "approve" and not request.asked("confirmed")
+    if unconfirmed and (question := _question(request, action, selection, back)):
+        return question
+    work = training.approve if action == "approve" else training.undo
     try:
-        count = len(work(request.site, replace(selection, before=last + 1), shown))
+        count = len(work(request.site, selection, shown))
     except training.ChangedError as error:
-        return request.back_to("/training", [("bad", f"{error}.")])
-    done = f"{'Undid' if action == 'undo' else 'Approved'} {plural(count, 'report')}."
-    return request.back_to("/training", [("good", done)])
+        return request.back_to(back, [("bad", f"{error}.")])
+    done = f"{_DONE[action]} {plural(count, 'report')}." if count else "That was done already."
+    return request.back_to(back, [("good", done)])
+
+
+def _question(
+    request: PageRequest, action: str, selection: Selection, back: str
+) -> Response | None:
+    kinds: Counter[str] = Counter()
+    for tally in training.tally(request.site, selection):
+        kinds[f"as {tally.label}, by {tally.source}"] += tally.reports
+    if not kinds:
+        return None
+    deed = f"{action.capitalize()} {plural(kinds.total(), 'report')}"
+    counts = "; ".join(f"{count} {kind}" for kind, count in kinds.most_common())
+    details = [f"{counts}.", "The filter forgets them. This cannot be taken back."]
+    return request.confirm(f"{deed}?", deed, back, details=details)
 
 
 def _selection(request: PageRequest) -> Selection:
-    source, label, waiting = map(request.asked, ("source", "label", "waiting"))
-    if source not in ("", *get_args(Source)) or label not in ("", *get_args(Label)):
-        raise HTTPException(400, "No report has that source or label.")
+    typed, waiting = request.asked("user").strip(), request.choice("waiting", ("yes", "no"))
+    user = request.site.settings.users.canonical(typed) if typed else None
+    if exact := request.asked("reporter"):  # A row's own link: aliases may have changed since.
+        user = "" if exact == NOBODY else exact
+    since, until = request.period()
     return Selection(
-        user=request.asked("user") if request.asked("user") or source else None,
-        sources=[cast(Source, source)] if source else None,
-        label=cast(Label, label) or None,
+        user=user,
+        sender=request.asked("sender").strip() or None,
+        sources=_SOURCES.get(request.choice("source", _SOURCES)),
+        since=since,
+        until=until,
+        label=cast(Label, request.choice("label", get_args(Label))) or None,
         waiting=waiting == "yes" if waiting else None,
-        sequence=_number(request, "report"),
+        sequence=request.number("report"),
     )
-
-
-def _number(request: PageRequest, name: str) -> int | None:
-    value = request.asked(name)
-    if value and not re.fullmatch(r"[0-9]{1,18}", value):
-        raise HTTPException(400, f"{name} is not a number.")
-    return int(value) if value else None

@@ -11,7 +11,7 @@ import pytest
 from bayesmilter.classifier.features import GTUBE
 from bayesmilter.mail.mailboxes import Finder
 from tests.lab.basics import free_port
-from tests.lab.mail import deliver, ham, message, message_id, spam
+from tests.lab.mail import deliver, ham, hold, message, message_id, spam
 from tests.lab.site import COMMAND
 
 RULES = ["weighted", "naive", "top-words", "tree", "gaussian"]
@@ -91,6 +91,19 @@ def test_what_is_not_mail_is_named_and_the_rest_is_learned(new_site, tmp_path):
     assert "no such file" in site.fails("train", "--ham", folder / "absent")
 
 
+def test_many_mailboxes_follow_one_option(new_site, tmp_path):
+    site, users = new_site(), [tmp_path / "mail" / name for name in "abc"]
+    for user in users:
+        write(user / "cur" / "1", ham())
+        write(user / ".Junk" / "cur" / "1", spam())
+    junk = [user / ".Junk" for user in users]
+    found = site.json("train", "--spam", *junk, f"--ham={users[0]}", tmp_path / "mail" / "[bc]")
+    assert (found["ham"]["learned"], found["spam"]["learned"]) == (3, 3)
+    assert "right after --ham or --spam" in site.fails(
+        "train", "--spam", junk[0], "--json", users[0]
+    )
+
+
 def test_ham_and_spam_in_separate_runs_give_the_model_of_one_run(new_site, tmp_path):
     good = write(tmp_path / "good", mbox(*[ham() for _ in range(130)]))
     bad = write(tmp_path / "bad", mbox(*[spam() for _ in range(110)]))
@@ -149,8 +162,13 @@ def test_each_rule_serves_classifies_and_explains_alike(serve, site, dovecot, us
 def test_mail_cannot_control_the_terminal(site, tmp_path):
     file = write(tmp_path / "a\x1b[2J", message("\x1b[2J", "=?utf-8?q?=1B]0;x=07=E2=80=AE?="))
     site.run("train", "--spam", file)
-    for command in (["explain", file], ["classify", file], ["undo", file]):
-        assert not re.search("[\x1b\x07\u202e]", site.run(*command))
+    (copy,) = hold(site, file.read_bytes() + "\x9b2J".encode(), "a\x1b[2J@example.test")
+    for command in (
+        *(["explain", file], ["classify", file], ["undo", file], ["explain", copy.scan_id]),
+        *(["history"], ["history", "--json"], ["junk", "list"], ["junk", "show", copy.id]),
+        ["junk", "delete", copy.id],
+    ):
+        assert not re.search("[\x1b\x07\x9b\u202e]", site.run(*command))
 
 
 def test_failures_are_one_line(new_site):

@@ -30,3 +30,13 @@ def log_in(page, base, password):
     page.get_by_label("Password").fill(password)
     page.keyboard.press("Enter")
     page.get_by_role("heading", name="Overview").wait_for()
+
+
+def press(page, button, within=None):
+    with page.expect_navigation():
+        (within or page).get_by_role("button", name=button, exact=True).click()
+
+
+def follow(page, link):
+    with page.expect_navigation():
+        page.get_by_role("link", name=link, exact=True).click()

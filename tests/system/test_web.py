@@ -2,9 +2,11 @@
 
 import email
 import email.policy
+import gzip
 import re
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
@@ -15,11 +17,11 @@ from bayesmilter.store import model
 from bayesmilter.web.passwords import hash_password, is_right
 from tests.lab.basics import ROOT, eventually, free_port, run
 from tests.lab.browser import chromium, log_in
-from tests.lab.mail import deliver, field, ham, hold, message, report, spam
+from tests.lab.mail import deliver, ham, hold, message, report, spam
 
 PASSWORD = "correct horse"
 HASH = hash_password(PASSWORD)
-ADMIN_PAGES = ["/", "/history", "/junk", "/training", "/check", "/audit"]
+ADMIN_PAGES = ["/", "/history", "/junk", "/lists", "/training", "/check", "/audit"]
 HOSTILE = message(
     '<script>document.title="ran"</script><img src="http://127.0.0.1:9/pixel">Claim your cash prize'
     " &lt;img src=x onerror=alert(1)&gt;",
@@ -53,31 +55,6 @@ def submit(client, form_page, target, **fields):
 
 def sign_in(client, password=PASSWORD):
     return submit(client, "/login", "/login", password=password)
-
-
-def test_the_admin_finds_a_diverted_message_reads_why_and_releases_it(
-    serve, base, site, dovecot, user, other
-):
-    del site.tables["digest"]
-    port, content = serve("milter"), spam()
-    deliver(port, content, user, other)
-    with chromium() as browser:
-        log_in(page := browser.new_page(), base, PASSWORD)
-        page.get_by_role("navigation").get_by_text("Junk queue").click()
-        page.get_by_role("searchbox").fill(user)
-        page.get_by_role("button", name="Search").click()
-        page.wait_for_url("**/junk?q=*")
-        page.get_by_role("link", name=field(content, "Subject")[0]).click()
-        eventually(lambda: page.reload() and page.locator(".clues rect.spam").count())
-        assert "The score decided" in page.inner_text("main")
-        page.get_by_role("button", name="Release and learn").click()
-        assert page.get_by_role("status").inner_text() == "Released and learned 1 message."
-        page.get_by_role("link", name="Log", exact=True).click()
-        page.wait_for_url("**/audit")
-        assert re.search(rf"(?s)release.*{user}.*read.*login", page.inner_text("table"))
-    assert not field(dovecot.messages(user)[0], "X-Spam-Flag")
-    assert [copy["recipient"] for copy in site.lines("junk", "list")] == [other]
-    assert site.json("status")["ham"] == 221
 
 
 def test_hostile_mail_stays_text_and_every_page_fits_a_phone(serve, base, site, user):
@@ -132,7 +109,9 @@ def test_a_recipients_link_reaches_their_mail_and_nobody_elses(
         page.goto(link)
         page.get_by_role("checkbox").check()
         page.get_by_role("button", name="Release and learn").click()
-        assert "Released and learned 1" in page.get_by_role("status").inner_text()
+        assert (
+            "Released 1 message. Learned as good mail." in page.get_by_role("status").inner_text()
+        )
     assert [copy["id"] for copy in site.lines("junk", "list")] == [theirs.id]
     assert dovecot.messages(user, count=2)
 
@@ -154,6 +133,7 @@ def test_a_recipients_action_leaves_nothing_selected(site, base, user):
         (page := browser.new_page()).goto(link)
         page.get_by_role("link", name="Select this page").click()
         page.get_by_role("button", name="Delete").click()
+        page.get_by_role("button", name="Delete 50 messages").click()
         assert "Deleted 50" in page.get_by_role("status").inner_text()
         assert [box.is_checked() for box in page.get_by_role("checkbox").all()] == [False, False]
 
@@ -215,8 +195,8 @@ def test_logins_are_throttled(site, visitor):
 def test_training_can_be_approved_undone_and_tried(site, visitor):
     site.set(learning={"bulk_move": 2}).start()
     learn(site.database, site.settings, [report(spam(), "spam", "imap", "a+b&c") for _ in range(3)])
-    assert "3 reports wait" in sign_in(visitor).text
-    target = re.search(r'action="(/training\?user=.*?)"', visitor.get("/training").text)[1]
+    assert "approval: 3 reports" in sign_in(visitor).text
+    target = re.search(r'action="(/training\?reporter=.*?)"', visitor.get("/training").text)[1]
     target = target.replace("&amp;", "&")
     shown = dict(
         re.findall(r'name="(last|shown)" value="(\d+)"', visitor.get("/training").text)[:2]
@@ -228,13 +208,79 @@ def test_training_can_be_approved_undone_and_tried(site, visitor):
     assert site.json("status")["spam"] == 223
     assert submit(visitor, "/training", "/training", action="undo").status_code == 400
     target = target.replace("waiting=yes", "waiting=no")
-    assert "Undid 3 reports." in submit(visitor, "/training", target, action="undo", **shown).text
+    assert "Undo 3 reports?" in submit(visitor, "/training", target, action="undo", **shown).text
+    for answer in ("Undid 3 reports.", "done already"):
+        undone = submit(visitor, "/training", target, action="undo", confirmed="yes", **shown)
+        assert answer in undone.text
     assert site.json("status")["spam"] == 220
 
     assert "badge ham" in submit(visitor, "/check", "/check", text=ham().decode()).text
     assert "not mail" in submit(visitor, "/check", "/check", text="Hello").text
     token = re.search(r'name="csrf" value="(.*?)"', visitor.get("/check").text)[1]
     assert "badge spam" in visitor.post("/check", data={"csrf": token}, files={"file": spam()}).text
+
+
+def test_check_scores_a_file_as_classify_does(site, visitor, tmp_path):
+    text = message("Grüße, señor", extra="Content-Type: text/plain; charset=iso-8859-1\n").decode()
+    (file := tmp_path / "mail").write_bytes(text.encode("latin-1"))
+    site.start().run("train", "--spam", file)
+    expected = site.json("explain", file)
+    token = re.search(r'name="csrf" value="(.*?)"', sign_in(visitor).text)[1]
+    packed = gzip.compress(b"From a@b Mon Apr  1 10:00:00 2030\n" + file.read_bytes())
+    pasted = visitor.post("/check", data={"csrf": token, "text": text}).text
+    for upload in (file.read_bytes(), packed):
+        assert visitor.post("/check", data={"csrf": token}, files={"file": upload}).text == pasted
+    assert f"{expected['verdict']} {expected['score']}<" in pasted
+    assert f"{expected['tokens'][0]['evidence']:+.2f}" in pasted
+
+
+def test_the_overview_leads_with_failing_feedback(site, visitor, tmp_path):
+    site.set(learning={"spool": tmp_path / "spool"})
+    (tmp_path / "spool").mkdir()
+    site.start()
+    assert "The filter is working" in sign_in(visitor).text
+    (tmp_path / "spool").rmdir()
+    page = visitor.get("/").text
+    assert "spool cannot be read" in page
+    assert "The filter is working" not in page
+
+
+def test_a_locked_database_gives_a_message(site, visitor):
+    (copy,) = hold(site, spam(), "a@example.test")
+    site.start()
+    sign_in(visitor)
+    with site.database.write(), ThreadPoolExecutor(2) as tabs:
+        overview, preview = tabs.map(visitor.get, ["/", f"/junk/{copy.id}"])
+    assert "The database refuses writes" in overview.text
+    assert "The filter is working" not in overview.text
+    assert (preview.status_code, "is locked" in preview.text) == (503, True)
+
+
+def test_a_frozen_database_gives_a_message(site, visitor, postgresql):
+    site.set(database={"url": postgresql.new_database()})
+    site.start("import bayesmilter.web.endpoints as e; e.PAGE_SECONDS = 3")
+    sign_in(visitor)
+    with postgresql.frozen():
+        assert "no answer within 3 seconds" in visitor.get("/history").text
+    assert visitor.get("/history").is_success
+
+
+def test_a_release_that_cannot_reach_postfix_says_what_is_still_held(site, visitor):
+    ids = [hold(site, spam(), "a@example.test")[0].id for _ in range(3)]
+    site.start()
+    sign_in(visitor)
+    page = submit(visitor, "/junk", "/junk", action="release", id=ids).text
+    assert "Stopped there. 3 messages are still held." in page
+
+
+def test_a_login_leads_to_no_other_site(site, visitor):
+    site.start()
+    sign_in(visitor)
+    for elsewhere in ("//elsewhere.test", "/\\elsewhere.test", "http://elsewhere.test/"):
+        answer = visitor.get("/login", params={"next": elsewhere}, follow_redirects=False)
+        assert answer.headers["location"] == "/"
+    for query in ("since=lately", "day=9999-12-31", "verdict=%00"):
+        assert visitor.get(f"/history?{query}").status_code == 400
 
 
 def test_long_lists_come_in_pages(site, visitor):

@@ -1,5 +1,7 @@
 """The tables of the history, the junk queue and the log."""
 
+from typing import Any
+
 from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, Text
 
 from bayesmilter.store.columns import BLOB, LONG_TEXT
@@ -15,8 +17,21 @@ history = table(
     *plain(NAME, "client sender author"),
     *plain(ID, "identity"),
     *plain(Text(), "subject"),
-    *plain(LONG_TEXT, "recipients search"),
+    *plain(LONG_TEXT, "recipients"),
     *plain(BLOB, "evidence"),
+    *plain(Text(), "from_field note results"),
+)
+
+history_index = table(
+    "history_index",
+    key("id", ID),
+    *plain(WORD, "verdict reason action"),
+    *plain(LONG_TEXT, "search"),
+)
+"""What a search of the history reads. It may read every row, so the rows are narrow."""
+
+history_features = table(
+    "history_features", key("id", ID), *plain(Integer(), "version"), *plain(BLOB, "features")
 )
 
 tallies = table(
@@ -27,21 +42,31 @@ tallies = table(
     *plain(BigInteger(), "messages"),
 )
 
-held = table(
-    "held",
-    key("id", ID),
-    *plain(ID, "scan_id", index=True),
-    *plain(NAME, "owner", index=True),
-    *plain(NAME, "recipient sender author"),
-    *plain(Double(), "points log_odds claimed_until"),
-    *plain(Boolean(), "digested"),
-    *plain(Text(), "subject error search"),
-    *plain(BLOB, "envelope"),
-)
+
+def _copy_columns() -> list[Column[Any]]:
+    return [
+        key("id", ID),
+        *plain(ID, "scan_id", index=True),
+        *plain(NAME, "owner", index=True),
+        *plain(NAME, "recipient sender author"),
+        *plain(Double(), "points log_odds claimed_until"),
+        *plain(Boolean(), "digested"),
+        *plain(Text(), "subject error search"),
+        *plain(BLOB, "envelope"),
+    ]
+
+
+held = table("held", *_copy_columns())
+
+deleted = table("deleted", *_copy_columns())
+"""Copies that were deleted from the junk queue, and can be restored until they expire."""
 
 held_content = table(
     "held_content", key("scan_id", ID), key("part", Integer()), *plain(BLOB, "data")
 )
+
+link_requests = table("link_requests", key("owner", NAME), *plain(Double(), "until"))
+"""A recipient who was mailed a fresh link gets no other before `until`."""
 
 audit = table(
     "audit",
@@ -49,4 +74,6 @@ audit = table(
     *plain(NAME, "actor owner"),
     *plain(WORD, "action"),
     *plain(Text(), "detail"),
+    *plain(ID, "scan_id copy_id", index=True),
+    *plain(Text(), "search"),
 )

@@ -1,0 +1,76 @@
+"""Teaches a message that was scanned earlier, and says what a report came to."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from bayesmilter.admin import history
+from bayesmilter.admin.junk import about_message
+from bayesmilter.admin.site import Site
+from bayesmilter.errors import BayesmilterError
+from bayesmilter.learning import open_learner, read_stored
+from bayesmilter.learning.learner import Outcome
+from bayesmilter.store import audit, held, history_features, model, reports
+from bayesmilter.store.history import Scan
+from bayesmilter.store.reports import Vote
+from bayesmilter.types import Label, Reading, Report, Source
+
+NAMES: dict[Label, str] = {"ham": "good mail", "spam": "spam"}
+
+_SAID: dict[Outcome, str] = {
+    "learned": "Learned as {}",
+    "corrected": "Learned as {}, in place of the opposite",
+    "known": "Already known as {}, so nothing new was learned",
+    "held": "Reported as {}, but not learned until the admin approves",
+    "cancelled": "Reported as {}, but not learned, since somebody else reported the opposite",
+}
+
+
+def describe(label: Label, outcomes: Sequence[Outcome]) -> list[str]:
+    """A sentence for each kind of outcome."""
+    sentences = []
+    for outcome, count in Counter(outcomes).items():
+        share = f" ({count} of {len(outcomes)})" if len(outcomes) > 1 else ""
+        sentences.append(f"{_SAID[outcome].format(NAMES[label])}{share}.")
+    return sentences
+
+
+def scan_named(site: Site, name: str) -> Scan:
+    """Senders choose Message-IDs, and Postfix reuses queue ids, so a name can be ambiguous."""
+    scans = history.named(site, name)
+    if not scans:
+        days = f"{site.settings.retention.history_days:g}"
+        raise BayesmilterError(f"no such file or folder, nor an id of the last {days} days: {name}")
+    if len({scan.identity for scan in scans}) > 1:
+        ids = ", ".join(scan.id for scan in scans[:5])
+        raise BayesmilterError(f"{name} names different messages; choose a scan id: {ids}")
+    return scans[0]
+
+
+def reading_of(site: Site, scan: Scan) -> Reading | None:
+    """From the features that were kept, or else from the message itself if it is held."""
+    with site.database.read() as tx:
+        features = history_features.find(tx, scan.id)
+        if features is not None:
+            return scan.reading._replace(features=features)
+        for copy in held.of_scan(tx, scan.id) or held.of_scan(tx, scan.id, deleted=True):
+            return read_stored(held.content(tx, copy), model.secret(tx), copy.sender)
+    return None
+
+
+def teach(site: Site, scan: Scan, label: Label, source: Source) -> Outcome:
+    reading = reading_of(site, scan)
+    if not reading:
+        raise BayesmilterError(
+            f"the tokens of {scan.id} were not kept; teach the message itself with `train`"
+        )
+    with open_learner(site.database, site.settings) as learner:
+        [outcome] = learner.learn([Report(reading, label, source)])
+        owner = scan.users[0] if len(set(scan.users)) == 1 else ""
+        detail = about_message(scan.subject, scan.author or scan.sender, scan.id, f", {outcome}")
+        audit.add(learner.tx, site.actor, f"mark-{label}", owner, detail, scan.id)
+    return outcome
+
+
+def reports_on(site: Site, scan: Scan) -> list[Vote]:
+    with site.database.read() as tx:
+        return reports.about(tx, [scan.identity])[scan.identity]

@@ -1,0 +1,47 @@
+"""Long lists, a page at a time."""
+
+from collections.abc import Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+from sqlalchemy import Column, ColumnElement, func, select
+
+from bayesmilter.store.columns import storable
+from bayesmilter.store.database import Transaction
+
+T = TypeVar("T")
+
+
+class Page(NamedTuple, Generic[T]):
+    """Some of a list's `total` rows, of which `skipped` come before these."""
+
+    rows: Sequence[T]
+    skipped: int
+    total: int
+
+    @property
+    def more(self) -> bool:
+        return self.skipped + len(self.rows) < self.total
+
+
+def page_of(rows: Sequence[T], skip: int, limit: int) -> Page[T]:
+    """The first page, if the list has become too short for the one asked for."""
+    skip = skip if skip < len(rows) else 0
+    return Page(rows[skip : skip + limit], skip, len(rows))
+
+
+def newest_ids(
+    tx: Transaction, key: Column[str], condition: ColumnElement[bool], before: str, limit: int
+) -> Page[str]:
+    """Counts on either side of the page, so that no row is tested twice."""
+
+    def count(side: ColumnElement[bool]) -> int:
+        return tx.execute(select(func.count()).where(condition, side)).scalar_one()
+
+    query = select(key).where(condition).order_by(key.desc()).limit(limit)
+    newer = 0
+    if before:
+        newer = count(key >= storable(before))
+        query = query.where(key < storable(before))
+    ids = list(tx.scalars(query))
+    older = count(key < ids[-1]) if len(ids) == limit else 0
+    return Page(ids, newer, newer + len(ids) + older)

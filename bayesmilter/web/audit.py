@@ -1,0 +1,33 @@
+"""The log of who did what."""
+
+from starlette.responses import Response
+
+from bayesmilter.store.audit import Wanted
+from bayesmilter.web.request import PAGE_SIZE, PageRequest
+
+ACTS = {
+    "login": "Logged in",
+    "read": "Read",
+    "release": "Released",
+    "delete": "Deleted",
+    "undelete": "Restored",
+    "mark-ham": "Marked good",
+    "mark-spam": "Marked spam",
+    "allow": "Allowed",
+    "allow-unverified": "Allowed, unverified",
+    "deny": "Denied",
+    "unlist": "Unlisted",
+    "approve": "Approved",
+    "undo": "Undid",
+    "link": "Asked for a link",
+    "erase": "Erased",
+    "prune": "Pruned",
+    "rebuild": "Rebuilt",
+    "restore": "Loaded a backup",
+}
+
+
+def listing(request: PageRequest) -> Response:
+    wanted = Wanted(request.asked("q"), request.asked("action"), *request.period())
+    page = request.site.events(wanted, request.asked("before"), PAGE_SIZE)
+    return request.page("audit", page=page, acts=ACTS)
