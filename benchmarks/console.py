@@ -8,6 +8,7 @@ from statistics import median
 
 import httpx
 
+from bayesmilter.classifier.scoring import pack_strongest
 from bayesmilter.screening import Screened, assess_stored
 from bayesmilter.screening.recorder import scan_record
 from bayesmilter.store import held, history
@@ -29,12 +30,17 @@ PAGES = {
     "Junk queue, one recipient": "/junk?q=user123@example.test",
     "Junk queue, no match": "/junk?q=nothing-has-this",
     "History": "/history",
+    "History, a common word": "/history?q=free",
+    "History, one recipient": "/history?q=user123@example.test",
+    "History, six words that all have": "/history?q=user+example+test+@+.+e",
+    "History, verdict, action and time": "/history?verdict=spam&action=divert&since=30d",
+    "History, a scan id": f"/history?q={'0' * 32}",
     "History, no match": "/history?q=nothing-has-this",
 }
 
 
 def fill(site):
-    """The corpus's senders, subjects and evidence. No list reads a body, so those are short."""
+    """The corpus's senders, subjects and evidence. No list reads a body or features."""
     spam = [(path, as_sent(path)) for label, path in corpus() if label == "spam"]
     found = [each for _, each in assess_stored(site.database, site.settings, spam)]
     decision, began = Decision("spam", "score", "divert", 9.0, 11.0), time.time() - 20 * 86400
@@ -49,7 +55,10 @@ def fill(site):
                 )
                 held.add(tx, scan_id, b"x" * 500, summary.author, {user: user}, summary, decision)
                 screened = Screened(Mail(b"", summary.author, (user,)), decision, scan_id, summary)
-                scans.append(scan_record(screened, "", "divert", site.settings.users))
+                screened.from_field = f"Display Name <{summary.author}>"
+                scan = scan_record(screened, f"4Z{number:013X}", "divert", site.settings.users)
+                evidence = pack_strongest(each.reading.features, each.score)
+                scans.append(scan._replace(evidence=evidence))
             history.add(tx, scans)
 
 

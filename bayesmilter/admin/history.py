@@ -57,7 +57,7 @@ def named(site: Site, name: str) -> list[Scan]:
 def page(site: Site, wanted: Wanted, before: str, limit: int) -> Page[Scan]:
     with site.database.read() as tx:
         ids = history_index.page(tx, wanted, before, limit)
-        return Page(history.by_ids(tx, ids.rows), ids.skipped, ids.total)
+        return Page(history.by_ids(tx, ids.rows), ids.skipped, ids.total, ids.at_least)
 
 
 def count(site: Site, wanted: Wanted) -> int:

@@ -10,7 +10,7 @@ from bayesmilter.admin.status import Status
 from bayesmilter.errors import BayesmilterError, StoreError, cause_of
 from bayesmilter.mail.printable import ago, plural
 from bayesmilter.screening.metrics import HUNG_SECONDS, Metrics
-from bayesmilter.store import history, history_index
+from bayesmilter.store import held, history, history_index
 from bayesmilter.store.history_index import Wanted
 from bayesmilter.types import DAY
 
@@ -72,6 +72,9 @@ def of_site(site: Site, status: Status) -> list[Problem]:
     if failed:
         what = f"{plural(failed, 'message')} could not be scanned in the last 24 hours."
         found.append(Problem(what, _DOCTOR, False, "/history?reason=failure&since=24h"))
+    if overdue := _overdue_for_a_digest(site):
+        what = f"Digests are not getting out: {plural(overdue, 'held message')} went unlisted."
+        found.append(Problem(what, "Run `bayesmilter junk digest` to see why."))
     if not status.ready:
         remedy = "Run `bayesmilter train --ham PATH --spam PATH`."
         found.append(Problem(status.warnings[0], remedy, grave=False))
@@ -80,6 +83,14 @@ def of_site(site: Site, status: Status) -> list[Problem]:
         remedy = "Nothing is learned from a report until you approve it."
         found.append(Problem(what, remedy, False, "/training?waiting=yes"))
     return found
+
+
+def _overdue_for_a_digest(site: Site) -> int:
+    if not site.settings.digest:
+        return 0
+    due = time.time() - (site.settings.digest.every_hours + 1) * 3600
+    with site.database.read() as tx:
+        return held.count_undigested(tx, due - 2 * DAY, due)
 
 
 def _of_feedback(site: Site, status: Status) -> list[Problem]:

@@ -28,7 +28,10 @@ Spam = Annotated[list[str] | None, typer.Option(metavar="PATH_OR_ID...", help="S
 
 def train(
     context: typer.Context,
-    more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    more: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[PATH_OR_ID]...", help="As in --spam A B C, or --spam */.Junk."),
+    ] = None,
     ham: Ham = None,
     spam: Spam = None,
     imap: sources.Imap = False,

@@ -97,7 +97,8 @@ def searchable(*texts: str) -> str:
 
 
 def words_of(query: str) -> list[str]:
-    return storable(query, 500).casefold().split()[:10]
+    """The longest first, since it is likely to rule out the most rows."""
+    return sorted(storable(query, 500).casefold().split()[:10], key=len, reverse=True)
 
 
 def matching(column: ColumnElement[str], query: str) -> ColumnElement[bool]:

@@ -26,7 +26,15 @@ from bayesmilter.mail.raw import to_bytes, to_text
 from bayesmilter.mail.text import decode_field
 from bayesmilter.store import schema
 from bayesmilter.store.clock import lapsed
-from bayesmilter.store.columns import batches, matching, named_row, searchable, storable, time_of
+from bayesmilter.store.columns import (
+    batches,
+    in_period,
+    matching,
+    named_row,
+    searchable,
+    storable,
+    time_of,
+)
 from bayesmilter.store.database import Transaction
 from bayesmilter.store.schema import held, held_content
 from bayesmilter.store.statements import insert_rows
@@ -188,6 +196,11 @@ def undigested(tx: Transaction, owner: str) -> list[Copy]:
     """The owner's mail that no digest has listed."""
     query = select(held).where(held.c.owner == owner, ~held.c.digested)
     return _copies(tx, query.order_by(*_digest_order(held)))
+
+
+def count_undigested(tx: Transaction, since: float, until: float) -> int:
+    query = select(func.count()).where(in_period(held.c.id, since, until), ~held.c.digested)
+    return tx.execute(query).scalar_one()
 
 
 def mark_digested(tx: Transaction, copies: Sequence[Copy]) -> None:

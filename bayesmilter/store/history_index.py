@@ -10,6 +10,9 @@ from bayesmilter.store.database import Transaction
 from bayesmilter.store.paging import Page, newest_ids
 from bayesmilter.store.schema import history_index
 
+MOST_COUNTED = 10_000
+"""Words that most scans have are slow to count, and the number helps nobody."""
+
 _SCAN_ID = re.compile(r"[0-9a-f]{12,32}")
 
 
@@ -25,7 +28,8 @@ class Wanted(NamedTuple):
 
 
 def page(tx: Transaction, wanted: Wanted, before: str, limit: int) -> Page[str]:
-    return newest_ids(tx, history_index.c.id, _condition(wanted), before, limit)
+    most = MOST_COUNTED - limit if wanted.words.strip() else None
+    return newest_ids(tx, history_index.c.id, _condition(wanted), before, limit, most)
 
 
 def ids(tx: Transaction, wanted: Wanted, before: str, limit: int | None) -> list[str]:

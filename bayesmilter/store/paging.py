@@ -17,6 +17,8 @@ class Page(NamedTuple, Generic[T]):
     rows: Sequence[T]
     skipped: int
     total: int
+    at_least: bool = False
+    """The counting was given up, so there may be more."""
 
     @property
     def more(self) -> bool:
@@ -30,18 +32,24 @@ def page_of(rows: Sequence[T], skip: int, limit: int) -> Page[T]:
 
 
 def newest_ids(
-    tx: Transaction, key: Column[str], condition: ColumnElement[bool], before: str, limit: int
+    tx: Transaction,
+    key: Column[str],
+    condition: ColumnElement[bool],
+    before: str,
+    limit: int,
+    most_counted: int | None = None,
 ) -> Page[str]:
     """Counts on either side of the page, so that no row is tested twice."""
 
-    def count(side: ColumnElement[bool]) -> int:
-        return tx.execute(select(func.count()).where(condition, side)).scalar_one()
+    def count(side: ColumnElement[bool], most: int | None) -> int:
+        found = select(key).where(condition, side).limit(most).subquery()
+        return tx.execute(select(func.count()).select_from(found)).scalar_one()
 
     query = select(key).where(condition).order_by(key.desc()).limit(limit)
     newer = 0
     if before:
-        newer = count(key >= storable(before))
+        newer = count(key >= storable(before), None)
         query = query.where(key < storable(before))
     ids = list(tx.scalars(query))
-    older = count(key < ids[-1]) if len(ids) == limit else 0
-    return Page(ids, newer, newer + len(ids) + older)
+    older = count(key < ids[-1], most_counted) if len(ids) == limit else 0
+    return Page(ids, newer, newer + len(ids) + older, older == most_counted)

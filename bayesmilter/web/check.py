@@ -25,7 +25,7 @@ def check(request: PageRequest) -> Response:
         "check",
         result=result,
         clues=unpack_strongest(pack_strongest(result.reading.features, result.score)),
-        garbled=not data and "\ufffd" in text,
+        recoded=not data and not text.isascii(),
         **explained(result.decision),
     )
 

@@ -16,7 +16,7 @@ from bayesmilter.quarantine import release
 from bayesmilter.screening import Recorder, Screened, assess_stored
 from bayesmilter.screening.metrics import Metrics
 from bayesmilter.screening.recorder import scan_record
-from bayesmilter.store import schema
+from bayesmilter.store import history_index, schema
 from bayesmilter.store.columns import id_at
 from bayesmilter.store.history_index import Wanted
 from bayesmilter.types import Decision, Mail
@@ -68,7 +68,7 @@ def test_a_message_is_traced_and_corrected_from_a_shell(serve, site, user, other
     site.run("db", "verify")
 
 
-async def test_each_filter_narrows_the_search_and_pages_count(new_site, kind):
+async def test_each_filter_narrows_the_search_and_pages_count(new_site, kind, monkeypatch):
     site = new_site(kind)
     failed = Decision("unscanned", "failure", "defer")
     old = await record(site, message(subject="Plan"), ANN, age=2 * DAY)
@@ -87,7 +87,9 @@ async def test_each_filter_narrows_the_search_and_pages_count(new_site, kind):
         (Wanted(), {"queue_id": "plan"}, []),
     ):
         assert list(history.matching(site.admin, wanted, history.Fields(**fields))) == expected
-    assert history.page(site.admin, Wanted("plan"), new.id, 1) == ([middle], 1, 3)
+    assert history.page(site.admin, Wanted("plan"), new.id, 1) == ([middle], 1, 3, False)
+    monkeypatch.setattr(history_index, "MOST_COUNTED", 2)
+    assert history.page(site.admin, Wanted("plan"), "", 1) == ([new], 0, 2, True)
     assert [history.cause(scan).code for scan in (old, middle)] == ["untrained", "failure"]
 
 

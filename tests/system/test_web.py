@@ -228,20 +228,24 @@ def test_check_scores_a_file_as_classify_does(site, visitor, tmp_path):
     token = re.search(r'name="csrf" value="(.*?)"', sign_in(visitor).text)[1]
     packed = gzip.compress(b"From a@b Mon Apr  1 10:00:00 2030\n" + file.read_bytes())
     pasted = visitor.post("/check", data={"csrf": token, "text": text}).text
+    assert "upload the file" in pasted
     for upload in (file.read_bytes(), packed):
-        assert visitor.post("/check", data={"csrf": token}, files={"file": upload}).text == pasted
+        uploaded = visitor.post("/check", data={"csrf": token}, files={"file": upload}).text
+        assert uploaded == re.sub(r'<p class="notice warning">.*</p>', "", pasted)
     assert f"{expected['verdict']} {expected['score']}<" in pasted
     assert f"{expected['tokens'][0]['evidence']:+.2f}" in pasted
 
 
-def test_the_overview_leads_with_failing_feedback(site, visitor, tmp_path):
+def test_the_overview_leads_with_failing_feedback_and_digests(site, visitor, tmp_path):
     site.set(learning={"spool": tmp_path / "spool"})
     (tmp_path / "spool").mkdir()
     site.start()
     assert "The filter is working" in sign_in(visitor).text
     (tmp_path / "spool").rmdir()
+    hold(site, spam(), "a@example.test", at=time.time() - 26 * 3600)
     page = visitor.get("/").text
     assert "spool cannot be read" in page
+    assert "Digests are not getting out" in page
     assert "The filter is working" not in page
 
 
