@@ -46,7 +46,12 @@ def scan_named(site: Site, name: str) -> Scan:
     return scans[0]
 
 
-def reading_of(site: Site, scan: Scan) -> Reading | None:
+def has_features(site: Site, scan: Scan) -> bool:
+    with site.database.read() as tx:
+        return history_features.find(tx, scan.id) is not None
+
+
+def _reading_of(site: Site, scan: Scan) -> Reading | None:
     """From the features that were kept, or else from the message itself if it is held."""
     with site.database.read() as tx:
         features = history_features.find(tx, scan.id)
@@ -58,7 +63,7 @@ def reading_of(site: Site, scan: Scan) -> Reading | None:
 
 
 def teach(site: Site, scan: Scan, label: Label, source: Source) -> Outcome:
-    reading = reading_of(site, scan)
+    reading = _reading_of(site, scan)
     if not reading:
         raise BayesmilterError(
             f"the tokens of {scan.id} were not kept; teach the message itself with `train`"

@@ -9,10 +9,12 @@ from bayesmilter.errors import BayesmilterError, RelayError, StoreError
 from bayesmilter.learning import open_learner, read_stored
 from bayesmilter.learning.automatic import doubt
 from bayesmilter.learning.learner import Outcome
+from bayesmilter.mail.identity import summarise
+from bayesmilter.mail.message import parse
 from bayesmilter.mail.printable import local_time
 from bayesmilter.quarantine import links
 from bayesmilter.quarantine.release import RELEASE_SECONDS, deliver
-from bayesmilter.store import Transaction, audit, held, model
+from bayesmilter.store import Transaction, audit, held, history, model
 from bayesmilter.store.held import Copy
 from bayesmilter.store.paging import Page
 from bayesmilter.types import Reading, Report, Source
@@ -82,8 +84,11 @@ class JunkQueue:
             return copy, held.content(tx, copy)
 
     def reading(self, copy_id: str) -> Reading:
+        """What is known of the copy's sender. Its features are left out if the history knows."""
         with self.site.database.read() as tx:
             copy = self._find_deleted(tx, copy_id) or self._find(tx, copy_id)
+            for scan in history.by_ids(tx, [copy.scan_id]):
+                return scan.reading
             return read_stored(held.content(tx, copy), model.secret(tx), copy.sender)
 
     def delete(self, copy_id: str) -> Copy:
@@ -125,7 +130,8 @@ class JunkQueue:
             raise
         try:
             self._remove_released(copy, queue_id)
-            outcomes = self._reconsider(read_stored(content, secret, copy.sender), learn_as_ham)
+            good = read_stored(content, secret, copy.sender) if learn_as_ham else None
+            outcomes = self._reconsider(content, good)
         except BayesmilterError as error:
             raise StoreError(f"{copy.id} was delivered, but then: {error}") from None
         if lessons is not None:
@@ -145,13 +151,13 @@ class JunkQueue:
                 return remove()
         return remove()
 
-    def _reconsider(self, reading: Reading, learn_as_ham: bool) -> list[Outcome]:
+    def _reconsider(self, content: bytes, good: Reading | None) -> list[Outcome]:
+        """A release alone reads no tokens: the message may be one on which the scan failed."""
+        identity = summarise(parse(content)).identity
         source: Source = "release" if self.owner else "console"
         with open_learner(self.site.database, self.site.settings) as learner:
-            doubt(learner, reading.summary.identity)
-            if not learn_as_ham:
-                return []
-            return learner.learn([Report(reading, "ham", source, self.owner or "")])
+            doubt(learner, identity)
+            return learner.learn([Report(good, "ham", source, self.owner or "")]) if good else []
 
     def _find(self, tx: Transaction, copy_id: str) -> Copy:
         copy_id = copy_id.strip().lower()

@@ -40,13 +40,13 @@ def entry(request: PageRequest) -> Response:
     scan = found[0]
     if request.posted:
         return request.back_to(f"/history/{scan.id}", _cure(request, scan))
-    sender = senders.address_of(scan.reading)
+    sender, its_fates = senders.address_of(scan.reading), fates.of_scan(site, scan)
     return request.page(
         "scan",
         scan=scan,
-        fates=fates.of_scan(site, scan),
+        fates=its_fates,
         states=fates.MEANINGS,
-        teachable=corrections.reading_of(site, scan) is not None,
+        teachable=corrections.has_features(site, scan) or any(fate.copy for fate in its_fates),
         votes=corrections.reports_on(site, scan),
         sender=sender,
         kind=senders.kind_to_allow(scan.reading),

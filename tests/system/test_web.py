@@ -11,13 +11,14 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
+from bayesmilter.admin.junk import JunkQueue
 from bayesmilter.learning import learn
 from bayesmilter.quarantine import links
 from bayesmilter.store import model
 from bayesmilter.web.passwords import hash_password, is_right
 from tests.lab.basics import ROOT, eventually, free_port, run
 from tests.lab.browser import chromium, log_in
-from tests.lab.mail import deliver, ham, hold, message, report, spam
+from tests.lab.mail import deliver, field, ham, hold, message, report, spam
 
 PASSWORD = "correct horse"
 HASH = hash_password(PASSWORD)
@@ -275,6 +276,21 @@ def test_a_release_that_cannot_reach_postfix_says_what_is_still_held(site, visit
     sign_in(visitor)
     page = submit(visitor, "/junk", "/junk", action="release", id=ids).text
     assert "Stopped there. 3 messages are still held." in page
+
+
+def test_a_message_that_breaks_the_scan_is_explained_and_released(
+    serve, base, visitor, site, dovecot, user
+):
+    fault = "import bayesmilter.classifier.features as f; f.read = lambda *_: {}['injected']"
+    del site.tables["digest"]
+    port = serve(fault=fault, deny={"senders": "@sender.test"})
+    deliver(port, message(), user)
+    (copy,) = JunkQueue(site.admin).search()
+    sign_in(visitor)
+    entry = f"/history/{copy.scan_id}"
+    eventually(lambda: "Held in the junk queue" in visitor.get(entry).text)
+    assert "Released 1 message." in submit(visitor, entry, entry, action="release", id=copy.id).text
+    assert field(dovecot.messages(user)[0], "Subject") == ["A note"]
 
 
 def test_a_login_leads_to_no_other_site(site, visitor):
