@@ -1,5 +1,4 @@
-# Files flagged mail in Junk. Name this script as `sieve_before` in Dovecot's plugin section, and
-# compile it with sievec.
+# Files flagged mail in Junk. junk.conf, or junk-2.4.conf, has Dovecot run this.
 require ["fileinto", "mailbox"];
 if header :is "X-Spam-Flag" "YES" {
   fileinto :create "Junk";

@@ -84,17 +84,11 @@ service auth {{
     mode = 0666
   }}
 }}
-protocol lmtp {{
-  mail_plugins = sieve
-}}
-plugin {{
-  sieve_before = {folder}/scripts/junk.sieve
-}}
 """
 
 
 class Dovecot:
-    def __init__(self, folder, push, extra):
+    def __init__(self, folder, push, extra, junk=True):
         self.folder, self.spool = folder, folder / "spool"
         self.imap, self.imaps, self.lmtp = free_port(), free_port(), free_port()
         self._numbers = itertools.count()
@@ -112,7 +106,8 @@ class Dovecot:
         )
         (folder / "masters").write_text("bayes:{PLAIN}masterpw\n")
         self.config = folder / "dovecot.conf"
-        text = CONFIG.format(**vars(self)) + extra + f"\n!include {scripts}/push.conf\n" * push
+        text = CONFIG.format(**vars(self)) + f"!include {scripts}/junk.conf\n" * junk
+        text += extra + f"\n!include {scripts}/push.conf\n" * push
         self.config.write_text(text)
 
     def new_user(self):
@@ -152,10 +147,10 @@ class Dovecot:
 
 
 @contextmanager
-def dovecot(folder, push=False, extra=""):
+def dovecot(folder, push=False, extra="", junk=True):
     program("dovecot")
     need_root("The lab's Dovecot")
-    server = Dovecot(folder, push, extra)
+    server = Dovecot(folder, push, extra, junk)
     with daemon(["dovecot", "-F", "-c", server.config], folder / "output"):
         eventually(lambda: is_open(server.imap))
         yield server

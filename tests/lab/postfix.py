@@ -64,7 +64,6 @@ anvil unix - - n - 1 anvil
 scache unix - - n - 1 scache
 postlog unix-dgram n - n - 1 postlogd
 """
-SETUPS = ("front", "front-proxy-protocol", "proxy-filter", "content-filter", "milter")
 
 
 class Postfix:
@@ -74,10 +73,13 @@ class Postfix:
         self.folder, self.etc = folder, folder / "etc"
         self.proxy, self.milter, self.milter_socket = free_port(), free_port(), folder / "milter"
         self.ports, master = {}, SERVICES
-        for name in (*SETUPS, "reinjection", "release"):
+        for name in ("front", "front-proxy-protocol", "reinjection", "release"):
             master += self._snippet(name, name)
-        unix = {f"inet:127.0.0.1:{self.milter}": f"unix:{self.milter_socket}"}
-        master += replaced(self._snippet("milter", "unix-milter"), unix)
+        master += self._smtpd("proxy-filter") + self._snippet("proxy-filter")
+        master += self._smtpd("content-filter") + self._snippet("content-filter", "content-return")
+        # main.cf is shared by all the set-ups here, so only these two ports call the milter.
+        master += self._smtpd("milter", "-o smtpd_milters=$bayesmilter_milter")
+        master += self._smtpd("unix-milter", f"-o smtpd_milters=unix:{self.milter_socket}")
         # Set-ups that are wrong, or that have no filter.
         xclient = "-o smtpd_authorized_xclient_hosts=127.0.0.1"
         for name, options in {
@@ -91,9 +93,9 @@ class Postfix:
             "ipv4-only": f"{xclient} -o inet_protocols=ipv4",
             "impatient": f"{xclient} -o smtpd_timeout=1s",
         }.items():
-            self.ports[name] = free_port()
-            master += f"127.0.0.1:{self.ports[name]} inet n - n - - smtpd {options}\n"
+            master += self._smtpd(name, options)
         main = MAIN.format(folder=folder, lmtp=dovecot.lmtp if dovecot else 9)
+        main += self._snippet("milter")
         if dovecot:
             main += "smtpd_sasl_auth_enable = yes\nsmtpd_sasl_type = dovecot\n"
             main += f"smtpd_sasl_path = {dovecot.folder}/run/auth-postfix\n"
@@ -110,10 +112,15 @@ class Postfix:
             (self.etc / name).write_text(text)
             os.utime(self.etc / name, (0, 0))  # Postfix waits for a new file to settle.
 
-    def _snippet(self, file, name):
-        self.ports[name] = port = free_port()
+    def _smtpd(self, name, options=""):
+        self.ports[name] = free_port()
+        return f"127.0.0.1:{self.ports[name]} inet n - n - - smtpd {options}\n"
+
+    def _snippet(self, file, name=None):
         text = (ROOT / "config" / "postfix" / f"{file}.cf").read_text()
-        text = re.sub(r"(?m)^(smtp|127.0.0.1:1002[68]) inet", f"127.0.0.1:{port} inet", text)
+        if name:
+            self.ports[name] = port = free_port()
+            text = re.sub(r"(?m)^127.0.0.1:1002[68] inet", f"127.0.0.1:{port} inet", text)
         return replaced(text, {":10025": f":{self.proxy}", ":10027": f":{self.milter}"})
 
     def start(self):
@@ -159,7 +166,8 @@ class Postfix:
                 "listen": f"unix:{self.milter_socket}" if unix else f"127.0.0.1:{self.milter}"
             }
         elif setup.endswith("filter"):
-            upstream = f"127.0.0.1:{self.ports['reinjection']}"
+            back = "reinjection" if setup == "proxy-filter" else "content-return"
+            upstream = f"127.0.0.1:{self.ports[back]}"
             tables["proxy"] = {"listen": listen, "upstream": upstream, "mode": "filter"}
         else:
             tables["proxy"] = {"listen": listen, "upstream": f"127.0.0.1:{self.ports[setup]}"}
