@@ -1,7 +1,8 @@
-"""`serve`, `demo`, `doctor` and `password`."""
+"""`serve`, `demo`, `setup`, `doctor` and `password`."""
 
 import sys
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,6 +11,11 @@ from bayesmilter.cli.context import Json, settings_of
 from bayesmilter.cli.output import say, say_json
 from bayesmilter.errors import BayesmilterError
 from bayesmilter.mail.printable import plural
+
+PostfixFolder = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Where main.cf is. Default: where postconf looks."),
+]
 
 
 def serve(context: typer.Context) -> None:
@@ -31,19 +37,51 @@ def demo(
     run(sys.stdin.isatty() and sys.stdout.isatty() if stay is None else stay)
 
 
+def setup(
+    context: typer.Context,
+    mode: Annotated[
+        str | None,
+        typer.Option(help="milter, front, proxy-filter or content-filter. Default: as configured."),
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the changes.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Take the changes back.")] = False,
+    postfix: PostfixFolder = None,
+    dovecot: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="dovecot.conf. Default: where doveconf looks."),
+    ] = None,
+    no_dovecot: Annotated[bool, typer.Option("--no-dovecot", help="Leave Dovecot out.")] = False,
+) -> None:
+    """Connect this host's Postfix and Dovecot. Shows the changes, and asks first."""
+    from bayesmilter.cli.setup import apply, propose, propose_undo, show
+    from bayesmilter.config.loading import SYSTEM_FILE
+
+    config = (context.obj or SYSTEM_FILE).absolute()
+    if undo:
+        plan, settings = propose_undo(config), None
+    else:
+        plan, settings = propose(config, mode, postfix, dovecot, not no_dovecot)
+    if not plan:
+        say("Nothing to take back.")
+    elif show(plan) and not dry_run:
+        apply(plan, config, settings, yes)
+
+
 def doctor(
     context: typer.Context,
     domain: Annotated[
         str | None,
         typer.Option(help="One of your mail domains. Default: that of a user or of recent mail."),
     ] = None,
+    postfix: PostfixFolder = None,
     as_json: Json = False,
 ) -> None:
     """Check the installation, and say how to mend each fault. Sends no mail."""
     from bayesmilter.cli.doctor import examine
 
     faults = 0
-    for finding in examine(settings_of(context), domain):
+    for finding in examine(settings_of(context), domain, postfix):
         faults += finding.state == "fault"
         if as_json:
             say_json(asdict(finding))
@@ -66,4 +104,4 @@ def password() -> None:
     say(hash_password(typed))
 
 
-COMMANDS = (demo, serve, doctor, password)
+COMMANDS = (demo, serve, setup, doctor, password)

@@ -2,14 +2,19 @@
 
 import asyncio
 from collections.abc import Iterator
+from pathlib import Path
 
-from bayesmilter.cli.doctor import postfix, services
+from bayesmilter.cli.doctor import postconf, postfix, services
 from bayesmilter.cli.doctor.finding import Finding
 from bayesmilter.config import Settings
 
 
-def examine(settings: Settings, domain: str | None) -> Iterator[Finding]:
+def examine(
+    settings: Settings, domain: str | None, postfix_folder: Path | None = None
+) -> Iterator[Finding]:
+    """Each line runs one check. A new check is a function that gives findings, and a line here."""
     yield from services.check_database(settings)
+    yield from postconf.check_configuration(settings, postfix_folder)
     if settings.proxy:
         domain = domain or services.likely_domain(settings)
         yield from asyncio.run(postfix.check_upstream(settings, settings.proxy, domain))

@@ -56,7 +56,7 @@ async def check_release_port(settings: Settings) -> Finding:
     check, endpoint = "release port", settings.junk.release_to
     if settings.policy.action != "divert" and not settings.digest:
         return Finding("skipped", check, "no mail is diverted")
-    remedy = f"Give master.cf an smtpd on {endpoint} with no filter or milter: see config/postfix."
+    remedy = f"Run `bayesmilter setup`, or give master.cf release.cf's smtpd on {endpoint}."
     if settings.proxy and endpoint in settings.proxy.listen:
         return Finding("fault", check, "it is the proxy, which would hold the mail again", remedy)
     try:

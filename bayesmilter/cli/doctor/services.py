@@ -1,6 +1,5 @@
 """Checks of the database, the certificate, our own listeners, DNS and IMAP."""
 
-import socket
 import ssl
 import time
 from collections import Counter
@@ -11,7 +10,8 @@ from itertools import islice
 from bayesmilter.admin.status import gather
 from bayesmilter.checks.resolver import Resolver
 from bayesmilter.cli.doctor.finding import Finding
-from bayesmilter.config import Endpoint, Settings
+from bayesmilter.cli.setup.sockets import is_listening
+from bayesmilter.config import Settings
 from bayesmilter.config.learning import Imap
 from bayesmilter.config.listeners import Proxy
 from bayesmilter.errors import BayesmilterError, DnsError, StoreError
@@ -98,21 +98,12 @@ def _expiry(server_side: ssl.SSLContext, proxy: Proxy) -> float:
 def check_listeners(settings: Settings) -> Iterator[Finding]:
     for kind, table in (("proxy", settings.proxy), ("milter", settings.milter)):
         for endpoint in table.listen if table else ():
-            if _is_listening(endpoint):
+            if is_listening(endpoint):
                 yield Finding("ok", kind, f"listening on {endpoint}")
             else:
                 yield Finding(
                     "warning", kind, f"not listening on {endpoint}", "Run `bayesmilter serve`."
                 )
-
-
-def _is_listening(endpoint: Endpoint) -> bool:
-    family = socket.AF_INET6 if ":" in endpoint.host else socket.AF_INET
-    with suppress(OSError), socket.socket(socket.AF_UNIX if endpoint.path else family) as probe:
-        probe.settimeout(5)
-        probe.connect(endpoint.path or (endpoint.host, endpoint.port))
-        return True
-    return False
 
 
 async def check_dns(settings: Settings) -> Finding:

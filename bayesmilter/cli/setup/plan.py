@@ -1,0 +1,129 @@
+"""Works out every file as it should be. Nothing here changes the system.
+
+A plan starts from the site as it would be without the last run's changes. So a second run finds
+nothing to do, and one set-up can replace another.
+"""
+
+import re
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bayesmilter.cli.setup import dovecot as sieve
+from bayesmilter.cli.setup import editing, files
+from bayesmilter.cli.setup.delivery import deliver_by_dovecot
+from bayesmilter.cli.setup.doveconf import Doveconf
+from bayesmilter.cli.setup.postconf import Postconf, Table
+from bayesmilter.cli.setup.postfix import MILTER, connect
+from bayesmilter.cli.setup.record import Record, without_our_milter
+from bayesmilter.config import Settings
+from bayesmilter.errors import BayesmilterError
+
+
+@dataclass(slots=True)
+class Plan:
+    postfix: Postconf
+    wanted: Table
+    record: Record
+    texts: files.Texts
+    dovecot_file: Path | None = None
+    spool: Path | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def changes(self) -> files.Texts:
+        return {path: text for path, text in self.texts.items() if files.read(path) != text}
+
+    def add_files(self, texts: dict[Path, str]) -> None:
+        for path, text in texts.items():
+            # One that the admin copied there by hand is theirs, and outlives an undo.
+            if path in self.texts or not path.exists():
+                self.record.added_files.append(str(path))
+                self.texts[path] = text
+
+    def text_of(self, path: Path) -> str:
+        return (self.texts[path] if path in self.texts else files.read(path)) or ""
+
+
+def plan_undo(last: Record) -> Plan:
+    postfix = Postconf.read(Path(last.postfix_folder))
+    wanted = _without_our_parameters(last.table_without_us(postfix.table))
+    texts = last.files_without_us()
+    texts |= last.untouched_postfix_files() or editing.edited(postfix, wanted)
+    dovecot_file = Path(last.dovecot_file) if last.dovecot_file else None
+    return Plan(postfix, wanted, Record(), texts, dovecot_file)
+
+
+def plan_setup(
+    settings: Settings,
+    config: Path,
+    last: Record,
+    mode: str,
+    postfix: Postconf,
+    dovecot: Doveconf | None,
+) -> Plan:
+    before = last.table_without_us(postfix.table)
+    wanted = postfix.having(before)
+    plan = Plan(postfix, wanted.table, Record(mode, str(postfix.folder)), last.files_without_us())
+    plan.dovecot_file = Path(last.dovecot_file) if last.dovecot_file else None
+    plan.notes += connect(wanted, settings, mode)
+    if dovecot and dovecot.has_plugin("sieve"):
+        _plan_dovecot(plan, settings, config, wanted, dovecot)
+    elif dovecot:
+        plan.notes.append("To have spam filed in Junk, install dovecot-sieve and run setup again.")
+    _keep_order_of_milters(postfix.table, wanted.table)
+    plan.record.note_settings(before, wanted.table)
+    originals = last.untouched_postfix_files()
+    if not originals:
+        originals |= editing.edited(postfix, _without_our_parameters(before))
+    for path, text in editing.edited(postfix, wanted.table).items():
+        plan.texts[path] = text
+        plan.record.postfix_files[str(path)] = [originals[path], text]
+    return plan
+
+
+def _without_our_parameters(table: Table) -> Table:
+    """Even if the admin has changed them, they mean nothing once we are gone."""
+    ours = ("bayesmilter_milter", "bayesmilter_if_down")
+    kept = {key: value for key, value in table.items() if not key.endswith(ours)}
+    return {key: without_our_milter(v) if MILTER in v else v for key, v in kept.items()}
+
+
+def _keep_order_of_milters(now: Table, wanted: Table) -> None:
+    """The admin may have put one after ours."""
+    for key, value in wanted.items():
+        current = now.get(key, "")
+        both = MILTER in value and MILTER in current
+        if both and without_our_milter(value) == without_our_milter(current):
+            wanted[key] = current
+
+
+def _plan_dovecot(
+    plan: Plan, settings: Settings, config: Path, postfix: Postconf, dovecot: Doveconf
+) -> None:
+    plan.dovecot_file, plan.record.dovecot_file = dovecot.file, str(dovecot.file)
+    if not settings.imap and not sieve.pushes_already(dovecot):
+        plan.spool = settings.learning.spool or Path(sieve.SHIPPED_SPOOL)
+        _name_spool(plan, config, plan.spool)
+    delivery = deliver_by_dovecot(postfix, dovecot)
+    plan.notes += delivery.notes
+    plan.add_files(delivery.files)
+    plan.add_files(sieve.dovecot_files(dovecot, plan.spool, delivery.dovecot_settings))
+    including = sieve.including_file(dovecot)
+    plan.texts[including] = plan.text_of(including).replace(sieve.INCLUDE, "") + sieve.INCLUDE
+    plan.record.added_lines[str(including)] = sieve.INCLUDE
+
+
+def _name_spool(plan: Plan, config: Path, spool: Path) -> None:
+    """Sets learning.spool in our own file. An undo leaves it, since reports may still wait."""
+    text, line = plan.text_of(config), f'spool = "{spool}"\n'
+    try:
+        if "spool" in tomllib.loads(text).get("learning", {}):
+            return
+        if table := re.search(r"(?m)^\[learning\].*\n", text):
+            text = text[: table.end()] + line + text[table.end() :]
+        else:
+            text += f"\n[learning]\n{line}"
+        tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        raise BayesmilterError(f'set learning.spool = "{spool}" in {config} first') from None
+    plan.texts[config] = text
