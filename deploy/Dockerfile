@@ -1,14 +1,21 @@
 # Build from the top of the repository: docker build -f deploy/Dockerfile .
-FROM python:3.12-slim AS build
+FROM debian:bookworm-slim AS base
+RUN apt-get update \
+    && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+        python3-venv ca-certificates \
+    && rm -rf /var/lib/apt/lists/*
+
+FROM base AS build
 COPY pyproject.toml README.md /source/
 COPY bayesmilter /source/bayesmilter
-RUN python -m venv /opt/bayesmilter \
+COPY config /source/config
+RUN python3 -m venv /opt/bayesmilter \
     && /opt/bayesmilter/bin/pip install --no-cache-dir '/source[postgresql,mariadb]'
 
-FROM python:3.12-slim
+FROM base
 COPY --from=build /opt/bayesmilter /opt/bayesmilter
 RUN useradd --uid 10025 --create-home --home-dir /var/lib/bayesmilter bayesmilter
-ENV PATH=/opt/bayesmilter/bin:$PATH XDG_DATA_HOME=/var/lib
+ENV PATH=/opt/bayesmilter/bin:/usr/sbin:/usr/bin:/sbin:/bin XDG_DATA_HOME=/var/lib
 USER 10025
 VOLUME /var/lib/bayesmilter
 ENTRYPOINT ["bayesmilter"]

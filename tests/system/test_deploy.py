@@ -76,13 +76,12 @@ def test_the_compose_site_works_natively(new_site, postgresql):
             **{"postfix:10028": f"127.0.0.1:{release}", "0.0.0.0:10081": f"127.0.0.1:{web}"},
             **{"[dovecot]:24\n": f"[127.0.0.1]:{lmtp}\n", "port = 24\n": f"port = {lmtp}\n"},
             **{'"dovecot"': '"127.0.0.1"', "port = 993\n": f"port = {imaps}\n"},
-            **{"listen = *": "listen = 127.0.0.1", "/dev/stdout": folder / "postfix.log"},
+            **{"listen = *": "listen = 127.0.0.1"},
             "postgresql://bayesmilter@db:5432/bayesmilter": url.replace(f":{PASSWORD}", ""),
         }
         here = {
             "main.cf": f"queue_directory = {folder}/queue\ndata_directory = {folder}/data\n"
-            f"maillog_file_prefixes = {folder}\nsmtpd_peername_lookup = no\n"
-            "default_transport = discard\n",
+            "smtpd_peername_lookup = no\ndefault_transport = discard\n",
             "dovecot.conf": f"base_dir = {folder}/run\nstate_dir = {folder}/state\n",
         }
         for file in (*COMPOSE.iterdir(), ROOT / "config" / "dovecot" / "junk.sieve"):
@@ -134,5 +133,6 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path):
         sys.executable, "-S", "-m", "bayesmilter", "demo", cwd=tmp_path, env={"PYTHONPATH": path}
     )
     assert b"junk queue" in shown
+    assert (tmp_path / "installed/bayesmilter/cli/setup/shipped/postfix/release.cf").is_file()
     templates = {file.name for file in (tmp_path / "installed/bayesmilter/web/templates").iterdir()}
     assert templates == {file.name for file in (ROOT / "bayesmilter/web/templates").iterdir()}
