@@ -60,13 +60,31 @@ async def by_milter(port, events):
     return edits
 
 
-def as_smtp_data(content):
-    return b"".join(encode_data(with_crlf(content)))
+def as_smtp_data(content, sender="writer@sender.test"):
+    envelope = f"MAIL FROM:<{sender}>\r\nRCPT TO:<sink@example.test>\r\nDATA\r\n".encode()
+    return envelope, b"".join(encode_data(with_crlf(content)))
 
 
-async def by_smtp(port, data):
+def as_spamd_request(content, sender):
+    """With the two fields on top that the caller's mail server would have added."""
+    trace = f"Return-Path: <{sender}>\r\nReceived: from client.test (unknown [{OUTSIDE}])\r\n"
+    trace += "\tby mx.example.test (Postfix) with ESMTP id 1; Mon, 1 Apr 2030 10:00:00 +0000\r\n"
+    content = trace.encode() + content
+    return b"CHECK SPAMC/1.5\r\nUser: sink\r\nContent-length: %d\r\n\r\n" % len(content) + content
+
+
+async def by_spamd(port, request):
+    reader, writer = await asyncio.open_connection("127.0.0.1", port)
+    writer.write(request)
+    answer = await reader.read()
+    writer.close()
+    assert b"Spam: " in answer, answer
+    return answer
+
+
+async def by_smtp(port, message):
+    envelope, data = message
     reader, writer = await asyncio.open_connection("127.0.0.1", port, local_addr=(OUTSIDE, 0))
-    envelope = b"MAIL FROM:<writer@sender.test>\r\nRCPT TO:<sink@example.test>\r\nDATA\r\n"
     for said, replies in (
         (b"", 1),
         (b"EHLO client.test\r\n", 1),

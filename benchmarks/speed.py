@@ -1,18 +1,18 @@
-"""bayesmilter beside rspamd: messages per CPU-second, latency, learning and memory."""
+"""bayesmilter beside rspamd under real Postfix: CPU for each message, training and memory.
+
+Usage: python -m benchmarks.speed [ROUNDS]
+"""
 
 import sys
 import time
-from contextlib import ExitStack, closing, suppress
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
-from itertools import product
-from statistics import median
+from statistics import mean, median
 
-import dkim
-
-from bayesmilter.mail.printable import plural
-from bayesmilter.mail.raw import with_crlf
-from benchmarks import rspamd
-from benchmarks.clients import as_milter_events, as_smtp_data, by_milter, by_smtp, drive
+from benchmarks import mail, rspamd
+from benchmarks.clients import as_smtp_data, as_spamd_request, by_smtp, by_spamd, drive
 from benchmarks.measuring import (
     children_cpu_seconds,
     cpu_seconds,
@@ -25,112 +25,135 @@ from tests.lab.basics import free_port, open_folder
 from tests.lab.dns import DnsServer
 from tests.lab.mail import as_sent, corpus, train_on
 from tests.lab.postfix import postfix
-from tests.lab.signing import Signer
 from tests.lab.site import Site
 
-ROUNDS = 5
-TURNS = 6
+TURNS = 2
 """In a round the cases take turns, with a part of the mail each, as the machine's speed drifts."""
+TRAINED = 5000
 
 
-@dataclass
-class Run:
-    """One case in one round."""
-
-    cpu: float = 0
+@dataclass(eq=False)
+class Case:
+    send: Callable
+    port: int
+    messages: list
+    clients: int
+    processes: list
+    rates: list = field(default_factory=list)
     latencies: list = field(default_factory=list)
-    answers: list = field(default_factory=list)
 
-    def take_turn(self, turn, clients, send, port, messages, processes):
-        before = cpu_seconds(*processes)
-        latencies, answers = drive(send, port, messages[turn::TURNS], clients)
+    def cpu_for_turn(self, turn):
+        before = cpu_seconds(*self.processes)
+        self.latencies += next(
+            drive(self.send, self.port, self.messages[turn::TURNS], self.clients)
+        )
         time.sleep(0.6)  # The history is written behind the mail.
-        self.cpu += cpu_seconds(*processes) - before
-        self.latencies += latencies
-        self.answers += answers
-
-    @property
-    def rate(self):
-        return len(self.answers) / self.cpu
+        return cpu_seconds(*self.processes) - before
 
 
-def sign_all(dns, messages):
-    signer, signed = Signer(dns), []
-    for number, content in enumerate(messages):
-        with suppress(dkim.DKIMException):
-            signed.append(signer.sign(with_crlf(content), f"d{number % 50}.test"))
-    return signed
+def measure_training(site, peer):
+    """Both learn the same recent mail. Returns each one's messages per CPU-second."""
+    lessons = list(mail.copies(mail.recent(), TRAINED))
+    for number, (label, content) in enumerate(lessons):
+        (site.folder / f"recent-{label}").mkdir(exist_ok=True)
+        (site.folder / f"recent-{label}" / f"{number:06}").write_bytes(content)
+    before = cpu_seconds(*peer.as_milter)
+    taken = sum(rspamd.learn(peer, *lesson) for lesson in lessons)
+    theirs = cpu_seconds(*peer.as_milter) - before
+    before = children_cpu_seconds()
+    site.run("train", "--ham", site.folder / "recent-ham", "--spam", site.folder / "recent-spam")
+    print(f"rspamd took {taken} of {TRAINED} recent lessons.")
+    return TRAINED / (children_cpu_seconds() - before), TRAINED / theirs
 
 
-def main():
-    lessons, mail = corpus()[:3000], [as_sent(path) for _, path in corpus()[3000:]]
-    dns = DnsServer()
-    with ExitStack() as stack:
-        peer = stack.enter_context(rspamd.rspamd(dns.address))
-        mta = stack.enter_context(postfix(stack.enter_context(open_folder()), logging=False))
-        site = stack.enter_context(closing(Site(stack.enter_context(open_folder()), dns.address)))
-
-        before = cpu_seconds(*peer.processes)
-        learned = sum(rspamd.learn(peer, label, as_sent(path)) for label, path in lessons)
-        their_learning = len(lessons) / (cpu_seconds(*peer.processes) - before)
-        before = children_cpu_seconds()
-        train_on(site, lessons)
-        our_learning = len(lessons) / (children_cpu_seconds() - before)
-
-        site.set(**mta.settings("front")[0]).set(**mta.settings("milter")[0])
-        ours = [site.set(web={"listen": f"127.0.0.1:{free_port()}"}).start().process]
-        events, data = list(map(as_milter_events, mail)), list(map(as_smtp_data, mail))
-        signed = list(map(as_milter_events, sign_all(dns, mail[:1000])))
-        cases = {
-            "rspamd, milter": (by_milter, peer.milter, events, peer.processes),
-            "bayesmilter, milter": (by_milter, mta.milter, events, ours),
-            "bayesmilter, milter, DKIM-signed": (by_milter, mta.milter, signed, ours),
-            "bayesmilter, front proxy": (by_smtp, mta.proxy, data, ours),
-            "Postfix with bayesmilter's milter": (by_smtp, mta.ports["milter"], data, ours),
-            "Postfix alone": (by_smtp, mta.ports["plain"], data, []),
-        }
-        runs = {(name, clients): [] for clients in (1, 50) for name in cases}
-        for number in range(ROUNDS):
-            print(f"round {number + 1} of {ROUNDS}", file=sys.stderr)
-            for rounds in runs.values():
-                rounds.append(Run())
-            for turn, (name, clients) in product(range(TURNS), runs):
-                runs[name, clients][-1].take_turn(turn, clients, *cases[name])
-                mta.drain()
-        sizes = memory(*ours), memory(*peer.processes)
-
-    def cells(name, clients):
-        rounds, theirs = runs[name, clients], runs["rspamd, milter", clients]
-        latency = percentiles([each for run in rounds for each in run.latencies])
-        if not rounds[0].cpu:
-            return "", "", latency
-        ratios = [run.rate / other.rate for run, other in zip(rounds, theirs, strict=True)]
-        spread = f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-        return f"{median(run.rate for run in rounds):.0f}", spread, latency
-
-    def answered(name, sign):
-        return sum(sign in answer for answer in runs[name, 1][0].answers)
-
-    print(f"{machine()}. The median of {ROUNDS} rounds; latency is the median / 99th percentile.")
+def pairs(site, our_mta, their_mta, peer, new, old):
+    """Our case and rspamd's, by name."""
+    ours = [site.process]
+    recent, aged = ([as_smtp_data(m.content, m.sender) for m in each] for each in (new, old))
+    requests = [as_spamd_request(m.content, m.sender) for m in new]
+    found = {}
+    for name, messages in (("recent mail", recent), ("mail of 2002", aged)):
+        for clients in (1, 50):
+            found[f"Milter, {name}, {clients} at once"] = (
+                Case(by_smtp, our_mta.ports["milter"], messages, clients, ours),
+                Case(by_smtp, their_mta.ports["milter"], messages, clients, peer.as_milter),
+            )
+    found["spamd protocol, recent mail, 1 at once"] = (
+        Case(by_spamd, site.settings.spamd.listen[0].port, requests, 1, ours),
+        Case(by_spamd, peer.spamd, requests, 1, peer.as_spamd),
+    )
     for clients in (1, 50):
-        heads = [plural(clients, "client"), "Per CPU-second", "Times rspamd", "ms"]
-        table(heads, [[name, *cells(name, clients)] for name in cases])
+        found[f"Front proxy, recent mail, {clients} at once"] = (
+            Case(by_smtp, our_mta.proxy, recent, clients, ours),
+            found[f"Milter, recent mail, {clients} at once"][1],
+        )
+    return found
+
+
+def run_rounds(cases, rounds, servers):
+    for number in range(rounds + 1):
+        print(f"round {number} of {rounds}", file=sys.stderr)
+        cpu = Counter()
+        for turn in range(TURNS):
+            for case in cases:
+                cpu[case] += case.cpu_for_turn(turn)
+                for server in servers:
+                    server.drain()
+        for case in cases:
+            # Round 0 fills both filters' caches of DNS answers.
+            case.rates += [len(case.messages) / cpu[case]] * bool(number)
+            case.latencies *= bool(number)
+
+
+def cells(ours, theirs):
+    ratios = [mine / other for mine, other in zip(ours.rates, theirs.rates, strict=True)]
+    return [
+        *[f"{median(case.rates):.0f}" for case in (ours, theirs)],
+        f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})",
+        *[percentiles(case.latencies) for case in (ours, theirs)],
+    ]
+
+
+def main(rounds=5):
+    dns = DnsServer()
+    new, old = mail.signed(dns, mail.recent()), mail.signed(dns, corpus()[3000:3600])
+    with ExitStack() as stack:
+        folders = [stack.enter_context(open_folder()) for _ in range(3)]
+        our_mta, their_mta = [stack.enter_context(postfix(f, logging=False)) for f in folders[:2]]
+        peer = stack.enter_context(rspamd.rspamd(dns.address, their_mta.milter))
+        site = stack.enter_context(closing(Site(folders[2], dns.address)))
+        train_on(site, corpus()[:3000])
+        for label, path in corpus()[:3000]:
+            rspamd.learn(peer, label, as_sent(path))
+        training = measure_training(site, peer)
+
+        site.set(**our_mta.settings("front")[0]).set(**our_mta.settings("milter")[0])
+        site.set(**{name: {"listen": f"127.0.0.1:{free_port()}"} for name in ("web", "spamd")})
+        compared = pairs(site.start(), our_mta, their_mta, peer, new, old)
+        cases = list(dict.fromkeys(case for pair in compared.values() for case in pair))
+        run_rounds(cases, int(rounds), (our_mta, their_mta))
+        sizes = memory(site.process), memory(*peer.as_milter)
+
+        theirs = Counter(name for sent in new for name in rspamd.symbols(peer, *sent))
+        asked = [
+            as_spamd_request(m.content, m.sender).replace(b"CHECK", b"HEADERS", 1) for m in new
+        ]
+        _, headers = drive(by_spamd, site.settings.spamd.listen[0].port, asked)
+    print(f"{machine()}; rspamd {peer.version}. The median of {rounds} rounds.")
+    heads = ["Case", "Per CPU-second", "rspamd's", "Ratio", "Latency, ms", "rspamd's"]
+    table(heads, [[name, *cells(*pair)] for name, pair in compared.items()])
     table(
         ["", "bayesmilter", "rspamd and redis", "Ratio"],
         [
-            [what, f"{mine:.0f}", f"{theirs:.0f}", f"{mine / theirs:.2f}"]
-            for what, mine, theirs in (
-                ("Learned per CPU-second", our_learning, their_learning),
-                ("Memory, MiB", *sizes),
-            )
+            [what, f"{mine:.0f}", f"{other:.0f}", f"{mine / other:.2f}"]
+            for what, (mine, other) in (("Learned per CPU-second", training), ("MiB", sizes))
         ],
     )
-    print(f"\nrspamd took {learned} of {len(lessons)} lessons. Of {len(mail)} messages:")
-    print("rspamd flagged", answered("rspamd, milter", b"X-Spam"))
-    print("bayesmilter flagged", answered("bayesmilter, milter", b"X-Spam-Flag"))
-    passed = answered("bayesmilter, milter, DKIM-signed", b"dkim=pass")
-    print(f"{passed} of {len(signed)} signatures passed")
+    print(f"\nOf {len(new)} recent messages, of {mean(len(m.content) for m in new):.0f} bytes:")
+    print("rspamd found", dict(theirs))
+    passes = {c: sum(b"%b=pass " % c in h for h in headers) for c in (b"dkim", b"spf", b"dmarc")}
+    print("bayesmilter found", passes)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])
