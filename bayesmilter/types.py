@@ -16,11 +16,11 @@ Verdict = Literal["ham", "unsure", "spam", "untrained", "unscanned"]
 Rule = Literal["weighted", "naive", "top-words", "tree", "gaussian"]
 Action = Literal["deliver", "tag", "divert", "reject", "defer"]
 Source = Literal[
-    "train", "console", "imap", "push", "release", "forward", "trap", "answered", "self"
+    "train", "console", "imap", "push", "release", "forward", "tell", "trap", "answered", "self"
 ]
 
 ADMIN_SOURCES: tuple[Source, ...] = ("train", "console")
-USER_SOURCES: tuple[Source, ...] = ("imap", "push", "release", "forward")
+USER_SOURCES: tuple[Source, ...] = ("imap", "push", "release", "forward", "tell")
 AUTOMATIC_SOURCES: tuple[Source, ...] = ("trap", "answered", "self")
 """The most trusted first."""
 
@@ -42,6 +42,8 @@ class Client(NamedTuple):
     address: str = ""
     helo: str = ""
     authenticated: bool = False
+    login: str = ""
+    """Empty where Postfix does not tell, even if the client has logged in."""
 
 
 class Mail(NamedTuple):
@@ -53,12 +55,15 @@ class Mail(NamedTuple):
     client: Client = Client()
     queued: bool = False
     """Postfix may have accepted it already, so that a refusal would make a bounce."""
-    traced: bool = False
-    """Postfix has added its Received line already."""
+    own_hops: int = 0
+    """How many Received lines the site has added already, down to the one for the client."""
     after_milters: bool = False
     """The site's other milters may have added header fields."""
     truncated: bool = False
     """It was past the size limit, and `content` is only its beginning."""
+    advisory: bool = False
+    """The caller only asks for a verdict, so that nothing can be held or refused."""
+    has_envelope: bool = True
 
 
 class CheckResult(NamedTuple):
@@ -77,6 +82,11 @@ class Evidence(NamedTuple):
     sender: str | None = None
     recipients: tuple[str, ...] = ()
     results: tuple[CheckResult, ...] = ()
+    origin: Client = Client()
+    """The client, or if that is a trusted relay, the first host before it that is not."""
+
+    def outcome(self, check: str) -> str:
+        return next((r.outcome for r in self.results if r.check == check), "none")
 
     def passed(self, check: str) -> list[str]:
         """The domains for which a check passed."""
@@ -108,6 +118,8 @@ class Summary(NamedTuple):
     author: str = ""
     subject: str = ""
     message_id: str = ""
+    from_fields: tuple[str, ...] = ()
+    """Every From field, raw."""
 
 
 class Reading(NamedTuple):
@@ -156,6 +168,8 @@ class Decision(NamedTuple):
     held: tuple[str, ...] = ()
     note: str = ""
     """A sentence for the admin: which entry matched, or why one did not."""
+    subject_prefix: str = ""
+    """For the copies that are delivered."""
 
 
 class Report(NamedTuple):

@@ -10,7 +10,16 @@ from bayesmilter.errors import BayesmilterError
 from bayesmilter.learning import open_learner, upkeep
 from bayesmilter.learning.prune import prune
 from bayesmilter.mail.printable import duration, plural
-from bayesmilter.store import Transaction, backup, clock, expiry, held, reports
+from bayesmilter.store import (
+    Transaction,
+    backup,
+    clock,
+    correspondents,
+    expiry,
+    held,
+    lists,
+    reports,
+)
 from bayesmilter.store.reports import Selection, Vote
 from bayesmilter.types import DAY
 
@@ -33,6 +42,8 @@ def expire(site: Site, confirm: Confirm | None = None, slack: float = 0) -> dict
             with database.write() as tx:
                 now = clock.trusted_now(tx, accept_system_clock=True)
     removed = expiry.expire(database, settings, now)
+    with database.write() as tx:
+        removed["correspondents"] = correspondents.expire(tx, now)
     removed["ledger"] = prune(database, settings, slack)
     if confirm and any(removed.values()):
         site.log("prune", detail=f"Removed rows: {counted(removed)}.")
@@ -62,6 +73,9 @@ def erase(site: Site, name: str, confirm: Confirm) -> dict[str, int]:
         votes = _reports_of(learner.tx, user)
         learner.withdraw(votes)
         erased = {"reports": len(votes), **expiry.erase(learner.tx, user)}
+        erased["lists"] = lists.erase(learner.tx, user)
+        secret = learner.locked.state.secret
+        erased["correspondents"] = correspondents.erase(learner.tx, user, secret)
         if any(erased.values()):
             # The log must not keep the name that was to be erased.
             site.log_within(learner.tx, "erase", detail=f"Erased a user: {counted(erased)}.")

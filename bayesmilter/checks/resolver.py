@@ -15,7 +15,7 @@ import dns.resolver
 from dns.rdataclass import IN
 from dns.rdatatype import RdataType
 
-from bayesmilter.config.policy import Dns
+from bayesmilter.config.checks import Dns
 from bayesmilter.errors import DnsError
 
 MAX_CACHED = 10_000

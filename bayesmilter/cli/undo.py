@@ -37,7 +37,9 @@ def undo(
     sender: Annotated[str | None, typer.Option(help="Mail from this address or domain.")] = None,
     source: Annotated[
         str | None,
-        typer.Option(help="train, console, imap, push, release, forward, trap, answered or self."),
+        typer.Option(
+            help="train, console, imap, push, release, forward, tell, trap, answered or self."
+        ),
     ] = None,
     since: Annotated[str | None, typer.Option(metavar="WHEN", help=WHEN)] = None,
     until: Annotated[str | None, typer.Option(metavar="WHEN", help="Likewise.")] = None,
@@ -116,16 +118,16 @@ def _list_votes(votes: "list[Vote]") -> None:
 
 def _identities(site: "Site", names: list[str]) -> list[str]:
     from bayesmilter.admin import history
+    from bayesmilter.learning.stored import parse_stored
     from bayesmilter.mail.identity import summarise
     from bayesmilter.mail.mailboxes import Finder, contents
-    from bayesmilter.mail.message import parse
 
     found, skipped = [], Skips()
     for name in names:
         if sources.is_path(name):
             with Finder(skipped) as finder:
                 mail = contents(finder.find([Path(name)]), skipped)
-                found += [summarise(parse(content)).identity for _, content in mail]
+                found += [summarise(parse_stored(content)).identity for _, content in mail]
         else:
             found += [scan.identity for scan in history.named(site, name)]
             found += [name, f"<{name.strip('<>')}>"]

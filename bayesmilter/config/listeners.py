@@ -19,6 +19,7 @@ from bayesmilter.config.values import (
 )
 
 MEGABYTE = 1024 * 1024
+LOOPBACK = (ipaddress.ip_network("127.0.0.1"), ipaddress.ip_network("::1"))
 
 
 class Limits(Table):
@@ -35,7 +36,7 @@ class Proxy(Table):
     upstream: Address = Endpoint("127.0.0.1", 10026)
     mode: Folded[Literal["front", "filter"]] = "front"
     identity: Folded[Literal["xclient", "proxy"]] = "xclient"
-    clients: Many[Network] = (ipaddress.ip_network("127.0.0.1"), ipaddress.ip_network("::1"))
+    clients: Many[Network] = LOOPBACK
     tls_certificate: File | None = None
     tls_key: File | None = None
     upstream_seconds: Span = 120
@@ -53,3 +54,9 @@ class Proxy(Table):
 
 class Milter(Table):
     listen: Annotated[Many[Socket], Field(min_length=1)] = (Endpoint("127.0.0.1", 10027),)
+
+
+class Spamd(Table):
+    listen: Annotated[Many[Socket], Field(min_length=1)] = (Endpoint("127.0.0.1", 783),)
+    clients: Many[Network] = LOOPBACK
+    allow_tell: bool = False

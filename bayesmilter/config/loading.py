@@ -32,7 +32,9 @@ def load(path: Path | None) -> Settings:
         raise ConfigError(f"{path}: {_unknown(key)}")
     token = config_folder.set(path.absolute().parent if path else Path.cwd())
     try:
-        return Settings(**tables)
+        settings = Settings(**tables)
+        settings._file = path
+        return settings
     except ValidationError as error:
         raise ConfigError(f"{path or 'environment'}: {_explain(error)}") from None
     except SettingsError as error:
@@ -52,6 +54,8 @@ def known_keys() -> Iterator[str]:
 
 def _unknown(key: str) -> str:
     known = list(known_keys())
+    # What a recipient's table can hold is meant for the site, anywhere else.
+    known = [name for name in known if key.startswith("recipients") or "recipients." not in name]
     misplaced = [name for name in known if name.split(".")[-1] == key.split(".")[-1]]
     nearest = difflib.get_close_matches(key, misplaced or known, n=1, cutoff=0)[0]
     return f"unknown key {key}; the nearest is {nearest}"
@@ -61,7 +65,11 @@ def _explain(error: ValidationError) -> str:
     # Inputs stay out of the message, since one may be a password.
     problems = error.errors(include_input=False)
     problem = next((p for p in problems if p["type"] == "extra_forbidden"), problems[0])
-    key = ".".join([part for part in problem["loc"] if isinstance(part, str)][:2])
+    problem = next((p for p in problems if "[key]" in p["loc"]), problem)
+    path = [part for part in problem["loc"] if isinstance(part, str) and part != "[key]"]
+    key = ".".join(path[:2])
+    if len(path) > 2 and path[0] == "recipients":
+        key = f'recipients."{path[1]}".{".".join(path[2:4])}'
     if problem["type"] == "extra_forbidden":
         return _unknown(key)
     if key == "imap" and problem["type"] == "tuple_type":

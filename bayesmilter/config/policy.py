@@ -1,25 +1,51 @@
-"""Settings that say what becomes of a message, and whose it is."""
+"""Settings that say what becomes of a message."""
 
 import re
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from bayesmilter.config.senders import Domain, SenderEntry
-from bayesmilter.config.values import (
-    Address,
-    Folded,
-    Many,
-    Network,
-    Span,
-    Table,
-)
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
+
+from bayesmilter.config.senders import Domain, SenderEntry, parse_sender
+from bayesmilter.config.values import Folded, Many, Network, Span, Table
+
+SpamAction = Folded[Literal["tag", "divert", "reject"]]
+RejectScore = Annotated[float, Field(ge=5)]
+
+_EARLIER_FILTERS = {
+    "spamassassin": "x-spam-flag: yes",
+    "rspamd": "x-spam: yes",
+    "bogofilter": "x-bogosity: spam",
+}
+
+
+def _one_line(prefix: str) -> str:
+    if not prefix.isprintable():
+        raise ValueError("must be one line of printable text")
+    return prefix.lstrip()
+
+
+SubjectPrefix = Annotated[str, Field(max_length=30), AfterValidator(_one_line)]
 
 
 class Policy(Table):
-    action: Folded[Literal["tag", "divert", "reject"]] = "tag"
+    action: SpamAction = "tag"
+    reject_score: RejectScore | None = None
+    subject_prefix: SubjectPrefix = ""
     on_failure: Folded[Literal["deliver", "defer"]] = "deliver"
     scan_seconds: Span = 10
     shadow: bool = False
+    earlier_filter: Folded[str] = ""
     outbound_networks: Many[Network] = ()
+    trusted_relays: Many[Network] = ()
+
+    @field_validator("earlier_filter")
+    @classmethod
+    def _field_and_value(cls, name: str) -> str:
+        field = _EARLIER_FILTERS.get(name, name)
+        if field and not re.fullmatch(r"[!-9;-~]+: *\S.*", field):
+            names = ", ".join(_EARLIER_FILTERS)
+            raise ValueError(f'must be one of {names}, or a field like "X-Spam-Flag: YES"')
+        return field
 
 
 class AccessList(Table):
@@ -33,31 +59,22 @@ class AllowList(AccessList):
 
 
 class Recipient(Table):
+    """What is unset comes from the domain's table, and then from the site's."""
+
+    filter: bool | None = None
+    action: SpamAction | None = None
+    cost_ratio: Span | None = None
+    reject_score: RejectScore | None = None
+    subject_prefix: SubjectPrefix | None = None
     allow: AllowList = AllowList()
     deny: AccessList = AccessList()
 
 
-class Dkim(Table):
-    verify: bool = True
+def _recipient_name(name: Any) -> str:
+    try:
+        return str(parse_sender(name)).removeprefix("@")
+    except ValueError:
+        raise ValueError('write [recipients."ann@example.org"] or a domain, in quotes') from None
 
 
-class Dns(Table):
-    servers: Many[Address] = ()
-    seconds: Span = 3
-
-
-class Users(Table):
-    delimiters: str = "+"
-    aliases: dict[Folded[str], Folded[str]] = {}
-
-    def canonical(self, address: str) -> str:
-        """The one name under which an address's reports, verdicts and held mail are kept."""
-        address = address.lower()
-        if address in self.aliases:
-            return self.aliases[address]
-        local, at, domain = address.rpartition("@") if "@" in address else (address, "", "")
-        local = re.sub(r'^"([\w+=-]+(?:\.[\w+=-]+)*)"$', r"\1", local) if '"' in local else local
-        for delimiter in self.delimiters * ('"' not in local):
-            local = local.partition(delimiter)[0] or local
-        address = local + at + domain
-        return self.aliases.get(address, address)
+RecipientName = Annotated[str, BeforeValidator(_recipient_name)]

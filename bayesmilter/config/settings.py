@@ -2,16 +2,19 @@
 
 import os
 import socket
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import Field, PrivateAttr, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from bayesmilter.config.checks import Arc, Dkim, Dmarc, Dns, Spf
 from bayesmilter.config.console import Digest, Junk, Web
 from bayesmilter.config.learning import Classifier, Imap, Learning, Retention
-from bayesmilter.config.listeners import Limits, Milter, Proxy
-from bayesmilter.config.policy import AccessList, AllowList, Dkim, Dns, Policy, Recipient, Users
+from bayesmilter.config.listeners import Limits, Milter, Proxy, Spamd
+from bayesmilter.config.policy import AccessList, AllowList, Policy, Recipient, RecipientName
+from bayesmilter.config.users import Users
 from bayesmilter.config.values import (
     File,
     Folded,
@@ -20,7 +23,7 @@ from bayesmilter.config.values import (
     resolve,
 )
 
-RELOADABLE = ("policy", "allow", "deny", "users")
+RELOADABLE = ("policy", "allow", "deny", "recipients", "users", "dmarc", "arc")
 
 
 def _default_url() -> SecretStr:
@@ -62,13 +65,17 @@ class Settings(BaseSettings):
     policy: Policy = Policy()
     allow: AllowList = AllowList()
     deny: AccessList = AccessList()
-    recipients: dict[Folded[str], Recipient] = {}
+    recipients: dict[RecipientName, Recipient] = {}
     limits: Limits = Limits()
     proxy: Proxy | None = None
     milter: Milter | None = None
+    spamd: Spamd | None = None
     junk: Junk = Junk()
     digest: Digest | None = None
     dkim: Dkim = Dkim()
+    spf: Spf = Spf()
+    dmarc: Dmarc = Dmarc()
+    arc: Arc = Arc()
     dns: Dns = Dns()
     learning: Learning = Learning()
     users: Users = Users()
@@ -76,15 +83,38 @@ class Settings(BaseSettings):
     imap: tuple[Imap, ...] = ()
     web: Web | None = None
 
+    _file: Path | None = PrivateAttr(None)
+
+    @property
+    def file(self) -> Path | None:
+        """Where these settings were read from."""
+        return self._file
+
+    @cached_property
+    def stored_lists(self) -> dict[str, Recipient]:
+        """The lists in the database, by user. The empty name stands for the whole site."""
+        return {}
+
+    def with_stored_lists(self, lists: dict[str, Recipient]) -> Self:
+        copy = self.model_copy()
+        vars(copy)["stored_lists"] = lists
+        return copy
+
     @classmethod
     def alone(cls, **tables: Any) -> Self:
         """These tables and the defaults, whatever the environment says."""
         tables["_env_prefix"] = "\0"
         return cls(**tables)
 
+    @property
+    def verifies_spf(self) -> bool:
+        return self.dkim.verify if self.spf.verify is None else self.spf.verify
+
     def with_reloadable(self, new: "Settings") -> "Settings":
         """These settings, with those of the new ones that can change while running."""
         changes: dict[str, object] = {name: getattr(new, name) for name in RELOADABLE}
+        threshold = {"cost_ratio": new.classifier.cost_ratio}
+        changes["classifier"] = self.classifier.model_copy(update=threshold)
         if self.proxy and new.proxy:
             files = {"tls_certificate": new.proxy.tls_certificate, "tls_key": new.proxy.tls_key}
             changes["proxy"] = self.proxy.model_copy(update=files)
@@ -93,8 +123,8 @@ class Settings(BaseSettings):
     def differences(self, other: "Settings") -> list[str]:
         """The dotted names of the settings that differ."""
         names = []
-        for name, ours in self:
-            theirs = getattr(other, name)
+        for name in Settings.model_fields:
+            ours, theirs = getattr(self, name), getattr(other, name)
             if isinstance(ours, Table) and isinstance(theirs, Table):
                 names += [f"{name}.{key}" for key, value in ours if value != getattr(theirs, key)]
             elif ours != theirs:
@@ -110,6 +140,11 @@ class Settings(BaseSettings):
     def _consistent(self) -> Self:
         if self.limits.buffered_bytes < self.limits.message_bytes:
             raise ValueError("limits.buffered_bytes must be at least limits.message_bytes")
-        if not self.dkim.verify and (self.allow.senders or self.allow.dkim_domains):
-            raise ValueError("allow.senders and allow.dkim_domains need dkim.verify")
+        for table in (Recipient(allow=self.allow, deny=self.deny), *self.recipients.values()):
+            if not self.dkim.verify and (table.allow.dkim_domains or table.deny.dkim_domains):
+                raise ValueError("dkim_domains can never match without dkim.verify")
+            if not (self.dkim.verify or self.verifies_spf) and table.allow.senders:
+                raise ValueError("allow.senders can never match without dkim.verify or spf.verify")
+        if self.dmarc.reject and not (self.dkim.verify and self.verifies_spf):
+            raise ValueError("dmarc.reject needs dkim.verify and spf.verify")
         return self

@@ -89,7 +89,7 @@ def _endpoint(value: object) -> Endpoint:
 
 def _tcp_only(endpoint: Endpoint) -> Endpoint:
     if endpoint.path:
-        raise ValueError("must be HOST:PORT; only the milter takes a Unix socket")
+        raise ValueError("must be HOST:PORT; only the milter and spamd take a Unix socket")
     return endpoint
 
 

@@ -5,6 +5,8 @@ from collections import Counter
 
 from bayesmilter.config.listeners import Limits
 
+MIN_BYTES_PER_SECOND = 500
+"""After a grace period, a message must have come at this rate."""
 HEAD_BYTES = 512 * 1024
 """So much of an oversized message is kept, for the lists and the history."""
 

@@ -1,17 +1,24 @@
 """Reads mail that has been delivered, as opposed to mail on the wire."""
 
 from bayesmilter.classifier import features
+from bayesmilter.mail import subject_prefix
 from bayesmilter.mail.identity import summarise
-from bayesmilter.mail.message import first, parse
+from bayesmilter.mail.message import Parsed, first, parse
 from bayesmilter.mail.seal import unseal
 from bayesmilter.mail.text import address_in
 from bayesmilter.types import Evidence, Reading
 
 
+def parse_stored(content: bytes) -> Parsed:
+    message = parse(content)
+    subject_prefix.remove(message)
+    return message
+
+
 def read_stored(content: bytes, secret: bytes, sender: str | None = None) -> Reading:
     """No check is made again, since keys and records change. The sealed results are used."""
-    message = parse(content)
-    summary = summarise(message)
+    message = parse_stored(content)
+    summary = summarise(message)._replace(from_fields=tuple(message.fields.get("from", ())))
     if sender is None and "return-path" in message.fields:
         sender = address_in(first(message.fields, "return-path"))
     evidence = Evidence(sender=sender, results=unseal(message.fields, summary.identity, secret))

@@ -17,6 +17,17 @@ _WATCHED = re.compile(
     rb"\n(%b)(?>[ \t]|\r?\n[ \t])*+:([^\n]*+(?>\n[ \t][^\n]*+)*+)" % b"|".join(WATCHED_NAMES),
     re.IGNORECASE,
 )
+_BLANK_LINE = re.compile(rb"\n\r?\n")
+_SUBJECT = re.compile(rb"(\nsubject[ \t]*+:)[ \t]*+", re.IGNORECASE)
+
+
+def header_span(content: bytes) -> tuple[int, int]:
+    """From the first field to the blank line, or to the end if there is none."""
+    start = header_start(content)
+    if content.startswith((b"\r\n", b"\n"), start):
+        return start, start
+    blank = _BLANK_LINE.search(content, start)
+    return start, blank.start() + 1 if blank else len(content)
 
 
 class Edits(NamedTuple):
@@ -32,6 +43,8 @@ class Edits(NamedTuple):
     shadow: bool = False
     own_hops: float = 0
     confirmed: tuple[CheckResult, ...] | None = None
+    subject_prefix: str = ""
+    """To put before the value of the first Subject field."""
 
     def removals(self, watched: Iterable[tuple[bytes, bytes]]) -> Iterator[bool]:
         """For each lower-case name and value of the watched fields, whether it is to go."""
@@ -46,20 +59,22 @@ class Edits(NamedTuple):
                 yield name != RESULTS or self._is_forged(value, hops)
 
     def apply(self, content: bytes) -> bytes:
-        """Edits a message whose lines end in CRLF."""
-        start = header_start(content)
-        end = start if content.startswith(b"\r\n", start) else content.find(b"\r\n\r\n", start)
-        if end < 0:
-            end = len(content)
-        elif end > start:
-            end += 2
+        """Our lines end as the header's first line does."""
+        start, end = header_span(content)
+        first_end = content.find(b"\n", start)
+        bare = first_end >= 0 and content[first_end - 1 : first_end] != b"\r"
         header = b"\n" + content[start:end]
         removals = self.removals((name.lower(), value) for name, value in _WATCHED.findall(header))
-        kept = _WATCHED.sub(lambda field: b"" if next(removals) else field[0], header)[1:]
+        kept = _WATCHED.sub(lambda field: b"" if next(removals) else field[0], header)
+        if self.subject_prefix:
+            marked = b" " + self.subject_prefix.encode()
+            kept = _SUBJECT.sub(lambda name: name[1] + marked, kept, count=1)
+        kept = kept[1:]
         added = "".join([f"{name}: {value}\r\n" for name, value in self.add]).encode()
         # An indented first line is body text. Without a gap it would continue our last field.
         gap = b"\r\n" if kept[:1] in (b" ", b"\t") else b""
-        return b"".join((content[:start], added, gap, kept, memoryview(content)[end:]))
+        ours = (added + gap).replace(b"\r\n", b"\n") if bare else added + gap
+        return b"".join((content[:start], ours, kept, memoryview(content)[end:]))
 
     def _is_forged(self, value: bytes, hops: int) -> bool:
         if hops < self.own_hops or not results_field.bears_name(value, self.hostname):

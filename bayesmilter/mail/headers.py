@@ -20,7 +20,12 @@ FILTER_FIELDS = {
     "x-spam": "yes",
     "x-bogosity": "spam",
 }
-_PROPERTIES = {"dkim": "header.d"}
+_PROPERTIES = {
+    "dkim": "header.d",
+    "spf": "smtp.mailfrom",
+    "dmarc": "header.from",
+    "arc": "header.d",
+}
 
 
 def spam_fields(decision: Decision) -> list[Field]:

@@ -8,7 +8,9 @@ from bayesmilter.types import CheckResult
 MAX_BYTES = 4000
 
 _PASS = re.compile(r"\s*([\w-]+)\s*=\s*pass\b")
-_DOMAIN = re.compile(r"\b(?:header\s*\.\s*(?:d|i|from)|smtp\s*\.\s*\w+)\s*=\s*(?:\S*@)?(\S+)")
+_DOMAIN = re.compile(
+    r"\b(?:header\s*\.\s*(?:d|i|from)|smtp\s*\.\s*(?:mailfrom|helo))\s*=\s*(?:\S*@)?(\S+)"
+)
 
 
 def bears_name(value: bytes, hostname: str) -> bool:
@@ -20,15 +22,18 @@ def bears_name(value: bytes, hostname: str) -> bool:
 
 def is_confirmed(value: bytes, results: Sequence[CheckResult]) -> bool:
     """Whether each pass that the field claims is among the results, for the same domain."""
-    passes = {(result.check, result.domain) for result in results if result.outcome == "pass"}
+    found = {(result.check, result.domain) for result in results if result.outcome == "pass"}
+    return len(value) <= MAX_BYTES and found.issuperset(passes(value))
+
+
+def passes(value: bytes) -> list[tuple[str, str]]:
+    """The check and domain of each pass that the field claims. What is unclear is empty."""
+    claims = []
     for clause in _clauses(value)[1:]:
-        if not re.search(r"=\s*pass", clause):
-            continue
-        claim = _PASS.match(clause)
-        domains = _DOMAIN.findall(clause)
-        if not (claim and domains and all((claim[1], domain) in passes for domain in domains)):
-            return False
-    return len(value) <= MAX_BYTES
+        if re.search(r"=\s*pass", clause):
+            check = match[1] if (match := _PASS.match(clause)) else ""
+            claims += [(check, domain) for domain in _DOMAIN.findall(clause) or [""]]
+    return claims
 
 
 def _clauses(value: bytes) -> list[str]:

@@ -21,6 +21,7 @@ _CODE = re.compile(r"\sseal=([0-9a-f]{32})")
 
 def seal(results: Sequence[CheckResult], identity: str, secret: bytes) -> str:
     """The text to append to our field."""
+    results = [result for result in results if result.outcome != "none"]
     if not results:
         return ""
     claims = [f"{result.check}={_value(result)}" for result in results]

@@ -1,131 +1,89 @@
-"""Turns a score into a decision. Where recipients' interests differ, nobody loses mail."""
+"""From each recipient's verdict to one decision. Where they differ, nobody loses mail.
 
-import math
+SMTP has one reply for all recipients, and a milter one header. So a message is refused only if
+all would refuse it, and the copies that are not held are marked by the mildest verdict.
+"""
 
-from bayesmilter.config.learning import Classifier
-from bayesmilter.config.policy import AccessList
-from bayesmilter.config.senders import Sender
-from bayesmilter.config.settings import Settings
-from bayesmilter.config.values import within
-from bayesmilter.policy.personal import Personal, personal_verdict
-from bayesmilter.types import Action, Decision, Mail, Reading, Verdict
+from typing import NamedTuple
 
-UNSURE_LOG_ODDS = math.log(10)
-SPAM_POINTS = 5.0
-ROLE_ACCOUNTS = ("postmaster", "abuse")  # RFC 2142
+from bayesmilter.config import Settings
+from bayesmilter.policy.personal import Personal
+from bayesmilter.policy.recipients import RecipientPolicy, policy_for
+from bayesmilter.policy.rules import Rules, Ruling
+from bayesmilter.policy.scores import points
+from bayesmilter.types import Action, Decision, Mail, Reading
 
-REASONS = {
-    "score": "The score decided.",
-    "personal": "A personal verdict decided: a recipient has junked or rescued this sender's mail.",
-    "outbound": "It is outbound mail, which is never junked.",
-    "gtube": "It holds the GTUBE test string, which is always spam.",
-    "allow-list": "It matches the allow list.",
-    "deny-list": "It matches the deny list.",
-    "failure": "It could not be scanned. The log has the cause.",
-    "too-large": "It was larger than limits.message_bytes, and was not scanned.",
-}
+# A refusal tells the sender, so neither one user's taste nor another filter's word causes it.
+_NEVER_REFUSED = ("personal", "earlier-filter")
 
 
-def probability(log_odds: float) -> float:
-    return (1 + math.tanh(log_odds / 2)) / 2
+class _Wish(NamedTuple):
+    """One recipient's verdict, and what is to be done for them unless all would refuse."""
 
-
-def judge(log_odds: float, ready: bool, classifier: Classifier) -> Verdict:
-    """The verdict that minimises risk at the configured cost ratio."""
-    if not ready:
-        return "untrained"
-    if log_odds > math.log(classifier.cost_ratio):
-        return "spam"
-    return "unsure" if log_odds > UNSURE_LOG_ODDS else "ham"
-
-
-def points(log_odds: float, verdict: Verdict, classifier: Classifier) -> float:
-    """The score in SpamAssassin's manner: 5.0 or more exactly when the verdict is spam."""
-    if verdict in ("untrained", "unscanned"):
-        return 0.0
-    value = round(SPAM_POINTS + log_odds - math.log(classifier.cost_ratio), 1)
-    return max(SPAM_POINTS, value) if verdict == "spam" else max(0.0, min(value, 4.9))
+    recipient: str
+    ruling: Ruling
+    points: float
+    would_refuse: bool
+    action: Action
+    subject_prefix: str
 
 
 def decide(
-    opinion: Decision, mail: Mail, reading: Reading, personal: Personal | None, settings: Settings
+    opinion: Decision,
+    mail: Mail,
+    reading: Reading,
+    personal: Personal | None,
+    settings: Settings,
 ) -> Decision:
-    """Applies the rules that outrank the model's opinion, then the action configured for spam."""
-    ruling = _ruling(reading, settings)
-    verdict, reason = ruling or (opinion.verdict, opinion.reason)
-    junked = list(mail.recipients) if verdict == "spam" else []
+    """Applies the rules that outrank the model's opinion, then the actions configured for spam."""
+    rules, wishes = Rules(opinion, reading, personal, settings), []
+    for recipient in mail.recipients or ("",):
+        policy = policy_for(recipient, settings)
+        wishes.append(_wish(recipient, rules.ruling(policy), opinion.log_odds, policy, mail))
 
-    if not ruling and personal and mail.recipients:
-        wishes = {
-            recipient: personal_verdict(personal, settings.users.canonical(recipient), reading)
-            for recipient in mail.recipients
-        }
-        wanted = [r for r in mail.recipients if (wishes[r] or verdict) == "spam"]
-        if wanted != junked:
-            junked, reason = wanted, "personal"
-            if len(junked) == len(mail.recipients):
-                verdict = "spam"
-            elif verdict == "spam":
-                verdict = "ham"
-
-    action, held = _action(mail, verdict, reason, junked, settings)
-    score = points(opinion.log_odds, verdict, settings.classifier)
-    return Decision(verdict, reason, action, score, opinion.log_odds, held)
-
-
-def _action(
-    mail: Mail, verdict: Verdict, reason: str, junked: list[str], settings: Settings
-) -> tuple[Action, tuple[str, ...]]:
+    held = tuple(wish.recipient for wish in wishes if wish.action == "divert")
+    remaining = [wish for wish in wishes if wish.action != "divert"]
+    mildest = min(remaining or wishes, key=_severity)
+    verdict, reason, note = mildest.ruling
+    if verdict != "spam" and reason == "score":
+        # What is worth telling is why the others' copies differ.
+        _, reason, note = max(wishes, key=_severity).ruling
+    action: Action = "divert" if held else mildest.action
     if settings.policy.shadow:
-        return "deliver", ()
-    if reason == "failure":
-        return settings.policy.on_failure, ()
-    exposed = tuple(r for r in junked if not _is_role_account(r, settings))
-    if settings.policy.action == "divert" and exposed and not mail.truncated:
-        return "divert", exposed
-    # A refusal tells the sender, so one user's taste in senders is never the cause of it.
-    unanimous = verdict == "spam" and len(exposed) == len(mail.recipients) and reason != "personal"
-    if settings.policy.action == "reject" and unanimous and not mail.queued:
-        return "reject", ()
-    return ("tag" if verdict == "spam" else "deliver"), ()
+        action, held = "deliver", ()
+    elif all(wish.would_refuse for wish in wishes):
+        action, held = "reject", ()
+    elif any(wish.action == "defer" for wish in wishes):
+        action, held = "defer", ()
+    marked = verdict == "spam" and action in ("tag", "divert")
+    prefixes = {wish.subject_prefix for wish in remaining if marked}
+    prefix = "" if "" in prefixes else min(prefixes, default="")
+    return Decision(verdict, reason, action, mildest.points, opinion.log_odds, held, note, prefix)
 
 
-def _ruling(reading: Reading, settings: Settings) -> tuple[Verdict, str] | None:
-    evidence = reading.evidence
-    client, signers = evidence.client, evidence.passed("dkim")
-    if client.authenticated or within(client.address, settings.policy.outbound_networks):
-        return "ham", "outbound"
-    if reading.gtube:
-        return "spam", "gtube"
-    # Anyone can write any From or envelope sender, so only a signed one earns an allowance.
-    if _listed(settings.allow, client.address, signers, [reading.verified_author]):
-        return "ham", "allow-list"
-    senders = [(evidence.sender or "").lower(), reading.summary.author]
-    if _listed(settings.deny, client.address, signers, senders):
-        return "spam", "deny-list"
-    return None
-
-
-def _listed(entries: AccessList, address: str, signers: list[str], senders: list[str]) -> bool:
-    return bool(entries.networks or entries.dkim_domains or entries.senders) and (
-        within(address, entries.networks)
-        or any(_in_domain(s, domain) for domain in entries.dkim_domains for s in signers)
-        or any(_is_sender(s, entry) for entry in entries.senders for s in senders if s)
+def _wish(
+    recipient: str, ruling: Ruling, log_odds: float, policy: RecipientPolicy, mail: Mail
+) -> _Wish:
+    score = points(log_odds, ruling.verdict, policy.cost_ratio)
+    if ruling.verdict != "spam":
+        action = policy.on_failure if ruling.reason == "failure" else "deliver"
+        return _Wish(recipient, ruling, score, False, action, "")
+    by_score = ruling.reason in ("score", "recipient")
+    past_band = by_score and policy.reject_score is not None and score >= policy.reject_score
+    refusing = policy.action == "reject" or past_band or ruling.reason == "dmarc"
+    may_refuse = not (mail.queued or policy.is_role_account or ruling.reason in _NEVER_REFUSED)
+    may_hold = bool(recipient) and not (mail.truncated or mail.advisory or policy.is_role_account)
+    would_refuse = refusing and may_refuse and not mail.advisory
+    diverted = policy.action == "divert" and may_hold
+    return _Wish(
+        recipient,
+        ruling,
+        score,
+        would_refuse,
+        "divert" if diverted else "tag",
+        policy.subject_prefix,
     )
 
 
-def _is_sender(sender: str, entry: Sender) -> bool:
-    if not entry.local:
-        return _in_domain(sender.rpartition("@")[2], entry.domain)
-    return sender == str(entry)
-
-
-def _in_domain(name: str, domain: str) -> bool:
-    return name == domain or name.endswith(f".{domain}")
-
-
-def _is_role_account(recipient: str, settings: Settings) -> bool:
-    local = recipient.lower().partition("@")[0].strip('"')
-    for delimiter in settings.users.delimiters:
-        local = local.partition(delimiter)[0]
-    return local in ROLE_ACCOUNTS
+def _severity(wish: _Wish) -> tuple[bool, float]:
+    return wish.ruling.verdict == "spam", wish.points

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from bayesmilter.classifier.scoring import pack_strongest
-from bayesmilter.config.policy import Users
+from bayesmilter.config.users import Users
 from bayesmilter.errors import StoreError
 from bayesmilter.screening.assess import Assessment
 from bayesmilter.screening.metrics import Metrics

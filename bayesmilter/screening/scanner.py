@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from bayesmilter.checks.gather import gather_evidence
 from bayesmilter.checks.inquiry import Inquiry
+from bayesmilter.checks.origin import origin_of
 from bayesmilter.checks.resolver import Resolver
 from bayesmilter.classifier import features
 from bayesmilter.config import Settings
@@ -13,7 +14,8 @@ from bayesmilter.mail import headers
 from bayesmilter.mail.identity import summarise
 from bayesmilter.mail.message import Parsed, first, parse
 from bayesmilter.mail.seal import seal
-from bayesmilter.mail.text import address_in, decode_field
+from bayesmilter.mail.text import decode_field
+from bayesmilter.screening.address_book import AddressBook
 from bayesmilter.screening.assess import Assessment, assess
 from bayesmilter.screening.screened import Screened
 from bayesmilter.screening.snapshot import Snapshot
@@ -25,7 +27,8 @@ INLINE_BYTES = 64 * 1024
 
 
 class Scanner:
-    def __init__(self, resolver: Resolver) -> None:
+    def __init__(self, resolver: Resolver, address_book: AddressBook) -> None:
+        self._address_book = address_book
         self._resolver = resolver
         self.threads = Threads(2, "scanner")
 
@@ -42,8 +45,10 @@ class Scanner:
 
         def open_message() -> Parsed:
             message = parse(mail.content)
-            screened.summary = Summary("", address_in(first(message.fields, "from")))
-            screened.summary = summarise(message)
+            screened.fields = message.fields
+            authors = tuple(message.fields.get("from", ()))
+            screened.summary = Summary("", from_fields=authors)
+            screened.summary = summarise(message)._replace(from_fields=authors)
             screened.from_field = decode_field(first(message.fields, "from")[:500])
             return message
 
@@ -55,11 +60,21 @@ class Scanner:
         message = await run(open_message)
         if settings.policy.shadow:
             screened.other_filter = headers.flagged(message.fields)
+        received = message.fields.get("received", [])[mail.own_hops :]
+        origin = origin_of(mail.client, received, settings.policy)
+        screened.evidence = screened.evidence._replace(origin=origin)
         if mail.truncated:
             return
         author = screened.summary.author if len(message.fields.get("from", ())) == 1 else ""
-        inquiry = Inquiry(message, author, screened.evidence, settings, self._resolver)
-        screened.evidence = await gather_evidence(inquiry)
+        inquiry = Inquiry(
+            message,
+            author,
+            screened.evidence,
+            settings,
+            self._resolver,
+            self._address_book.is_known,
+        )
+        screened.evidence = await gather_evidence(inquiry, run)
         if snapshot is None:
             raise StoreError("the model has not been loaded")
         identity = screened.summary.identity

@@ -5,8 +5,9 @@ from typing import Self
 
 from bayesmilter import policy
 from bayesmilter.config import Settings
-from bayesmilter.mail import headers
+from bayesmilter.mail import headers, subject_prefix
 from bayesmilter.mail.edits import Edits
+from bayesmilter.mail.message import Fields
 from bayesmilter.screening.assess import Assessment
 from bayesmilter.store.columns import new_id
 from bayesmilter.types import Decision, Evidence, Mail, Summary
@@ -24,6 +25,7 @@ class Screened:
     summary: Summary = _UNREAD
     evidence: Evidence = _UNCHECKED
     assessment: Assessment | None = None
+    fields: Fields = field(default_factory=dict)
     from_field: str = ""
     """As a reader sees it, with the display name."""
     seal: str = ""
@@ -33,14 +35,25 @@ class Screened:
     @classmethod
     def on_arrival(cls, mail: Mail) -> Self:
         unscanned = Decision("unscanned", "too-large" if mail.truncated else "failure")
-        return cls(mail, unscanned, evidence=Evidence(mail.client, mail.sender, mail.recipients))
+        sender = mail.sender if mail.has_envelope else None
+        evidence = Evidence(mail.client, sender, mail.recipients, origin=mail.client)
+        return cls(mail, unscanned, evidence=evidence)
 
-    def edits(self, settings: Settings) -> Edits:
+    def edits(self, settings: Settings, prefix: str = "") -> Edits:
         mail, decision, results = self.mail, self.decision, self.evidence.results
         probability = policy.probability(decision.log_odds)
-        fields = [headers.own_field(decision, probability, self.scan_id, self.seal)]
+        subject = self.fields["subject"][0] if "subject" in self.fields else None
+        written = subject_prefix.as_written(prefix, subject or "") if prefix else ""
+        if subject and subject.startswith(written):
+            written = ""
+        note = subject_prefix.note(written, subject) if written else ""
+        fields = [headers.own_field(decision, probability, self.scan_id, note + self.seal)]
+        if written and subject is None:
+            fields.append(("Subject", written.strip()))
         if not settings.policy.shadow:
             fields = headers.spam_fields(decision) + fields
             fields += headers.authentication_results(settings.hostname, results)
         confirmed = results if mail.after_milters else None
-        return Edits(fields, settings.hostname, settings.policy.shadow, mail.traced, confirmed)
+        return Edits(
+            fields, settings.hostname, settings.policy.shadow, mail.own_hops, confirmed, written
+        )

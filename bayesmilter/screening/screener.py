@@ -14,6 +14,7 @@ from bayesmilter.errors import StoreError
 from bayesmilter.learning.automatic import candidate
 from bayesmilter.mail import headers
 from bayesmilter.mail.printable import printable
+from bayesmilter.screening.address_book import AddressBook
 from bayesmilter.screening.log_line import log_outcome
 from bayesmilter.screening.metrics import Metrics
 from bayesmilter.screening.outcome import CarryOut, Outcome
@@ -25,9 +26,10 @@ from bayesmilter.screening.threads import Threads
 from bayesmilter.smtp import replies
 from bayesmilter.smtp.codec import Reply
 from bayesmilter.store import Database, Transaction, held
-from bayesmilter.types import NO_FEATURES, Action, Mail, Reading
+from bayesmilter.types import NO_FEATURES, Action, Decision, Mail, Reading
 
-_REFUSALS = {"reject": replies.SPAM, "defer": replies.TRY_LATER}
+LEARN_SECONDS = 25
+_REFUSALS = {"dmarc": replies.DMARC, "report": replies.NOT_A_REPORT}
 
 log = logging.getLogger(__name__)
 
@@ -43,22 +45,27 @@ class Screener:
         metrics: Metrics,
     ) -> None:
         self.settings = settings
-        self.scanner = Scanner(resolver)
-        self._database = database
+        self.address_book = AddressBook(database)
+        self.scanner = Scanner(resolver, self.address_book)
+        self.database = database
         self._loader = loader
         self._recorder = recorder
         self._metrics = metrics
         self._holders = Threads(4, "holder")
+        self._learner = Threads(1, "reports")
 
     async def screen(self, mail: Mail, carry_out: CarryOut) -> Reply:
         """The front ends' one call. Returns the reply for the sender."""
         screened = await self._scan(mail)
         if screened.decision.held:
             await self._hold(screened)
-        decision, held_for = screened.decision, set(screened.decision.held)
-        remaining = [recipient for recipient in mail.recipients if recipient not in held_for]
-        refusal, edits = _REFUSALS.get(decision.action), screened.edits(self.settings)
+        taken = set(screened.decision.held)
+        decision = screened.decision
+        remaining = [recipient for recipient in mail.recipients if recipient not in taken]
+        refusal, edits = _refusal(decision), screened.edits(self.settings, decision.subject_prefix)
         receipt = await carry_out(Outcome(decision, screened.scan_id, refusal, remaining, edits))
+        if receipt.reply.ok and decision.reason == "outbound":
+            self.address_book.remember(mail, screened.fields, self.settings)
         if receipt.reply.ok or refusal:
             self._record(screened, receipt.queue_id, decision.action, "")
         else:
@@ -68,6 +75,8 @@ class Screener:
         return receipt.reply
 
     async def _scan(self, mail: Mail) -> Screened:
+        if self.settings.stored_lists is not self.address_book.lists:
+            self.settings = self.settings.with_stored_lists(self.address_book.lists)
         started, settings, snapshot = time.perf_counter(), self.settings, self._loader.snapshot
         screened = Screened.on_arrival(mail)
         try:
@@ -85,7 +94,7 @@ class Screener:
         def add(tx: Transaction) -> None:
             mail, decision, settings = screened.mail, screened.decision, self.settings
             edits = screened.edits(settings)
-            if mail.client.address and not mail.traced:
+            if mail.client.address and not mail.own_hops:
                 edits.add.append(headers.received(mail.client, settings.hostname, screened.scan_id))
             owners = {recipient: settings.users.canonical(recipient) for recipient in decision.held}
             content = edits.apply(mail.content)
@@ -122,7 +131,7 @@ class Screener:
         deadline = time.monotonic() + self.settings.junk.hold_seconds
 
         def commit() -> None:
-            with self._database.write() as tx:
+            with self.database.write() as tx:
                 work(tx)
                 if time.monotonic() > deadline:
                     raise TimeoutError
@@ -133,3 +142,9 @@ class Screener:
         expected = isinstance(error, StoreError | TimeoutError)
         cause = printable(str(error)) or "it took too long" if expected else type(error).__name__
         log.error("scan=%s %s: %s", screened.scan_id, what, cause, exc_info=not expected)
+
+
+def _refusal(decision: Decision) -> Reply | None:
+    if decision.action == "reject":
+        return _REFUSALS.get(decision.reason, replies.SPAM)
+    return replies.TRY_LATER if decision.action == "defer" else None

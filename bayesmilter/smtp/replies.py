@@ -13,6 +13,8 @@ TIMEOUT = Reply(b"421 4.4.2 Timeout exceeded")
 TOO_LARGE = Reply(b"552 5.3.4 Message size exceeds fixed limit")
 TOO_LARGE_TO_FILTER = Reply(b"452 4.3.4 Message size exceeds the filter's limit")
 SPAM = Reply(b"550 5.7.1 Message refused as spam")
+DMARC = Reply(b"550 5.7.26 Unauthenticated mail is refused by the DMARC policy of its From domain")
+NOT_A_REPORT = Reply(b"550 5.6.0 Forward the message as an attachment, to one report address")
 NOT_OFFERED = Reply(b"502 5.5.1 Command not implemented")
 
 

@@ -12,11 +12,11 @@ from sqlalchemy import MetaData, Table, delete, exists, func, select
 
 from bayesmilter.config import settings
 from bayesmilter.errors import BayesmilterError, StoreError
-from bayesmilter.store import migrate, schema
+from bayesmilter.store import migrate, schema, versions
 from bayesmilter.store.database import Database, Transaction
 from bayesmilter.store.statements import insert_tuples
 
-_NOT_COPIED = ("changes", "leases", "clock", migrate.VERSION_TABLE)
+_NOT_COPIED = ("changes", "leases", "clock", "versions", migrate.VERSION_TABLE)
 _PAGE_ROWS = {"held_content": 4, "tokens": 20_000}
 
 
@@ -57,6 +57,8 @@ def restore(database: Database, file: Path) -> None:
                 replaceable_records(database, target)
                 target.execute(delete(schema.changes))
                 _copy(schema.metadata.sorted_tables, source, target)
+                for name in ("lists", "contacts removed"):
+                    versions.change(target, name)
 
 
 def replaceable_records(database: Database, tx: Transaction) -> int:

@@ -23,7 +23,9 @@ from tests.lab.mail import deliver, ham, hold, report, spam, train
 def everything(site):
     with site.database.read() as tx:
         tables = [
-            t for t in schema.metadata.sorted_tables if t.name not in ("changes", "leases", "clock")
+            t
+            for t in schema.metadata.sorted_tables
+            if t.name not in ("changes", "leases", "clock", "versions")
         ]
         return {table.name: sorted(map(tuple, tx.execute(table.select()))) for table in tables}
 

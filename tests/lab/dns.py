@@ -24,18 +24,30 @@ class DnsServer:
         pieces = [f'"{text[start : start + 200]}"' for start in range(0, len(text), 200)]
         self.records[name, "TXT"] = " ".join(pieces)
 
+    def _answer(self, name, kind, answer):
+        """A value is a record's text, or a list of records. A kind of None makes the rest fail."""
+        for _ in range(8):
+            found = next((each for each in (kind, "CNAME") if (name, each) in self.records), None)
+            if not found:
+                break
+            values = self.records[name, found]
+            values = [values] if isinstance(values, str) else values
+            answer.append(dns.rrset.from_text_list(f"{name}.", 3600, "IN", found, values))
+            if found == kind:
+                return dns.rcode.NOERROR
+            name = values[0].rstrip(".").lower()
+        if found or name.endswith("broken.test") or (name, None) in self.records:
+            return dns.rcode.SERVFAIL
+        exists = any((name, each) in self.records for each in ("A", "AAAA", "TXT", "MX", "PTR"))
+        return dns.rcode.NOERROR if exists else dns.rcode.NXDOMAIN
+
     def _serve(self):
         while True:
             data, client = self._socket.recvfrom(4096)
             query = dns.message.from_wire(data)
             question, response = query.question[0], dns.message.make_response(query)
-            name, kind = question.name.to_text(omit_final_dot=True), question.rdtype.name
+            name, kind = b".".join(question.name[:-1]).decode("latin-1"), question.rdtype.name
             self.asked.append(name)
-            if (name, kind) in self.records:
-                value = self.records[name, kind]
-                response.answer.append(dns.rrset.from_text(question.name, 3600, "IN", kind, value))
-            else:
-                broken = name.endswith("broken.test")
-                response.set_rcode(dns.rcode.SERVFAIL if broken else dns.rcode.NXDOMAIN)
+            response.set_rcode(self._answer(name.lower(), kind, response.answer))
             if not name.endswith("silent.test"):
                 self._socket.sendto(response.to_wire(), client)

@@ -24,8 +24,17 @@ class Signer:
         for kind, record in self.records.items():
             self._dns.add_text(f"{kind}._domainkey.{domain}", record)
 
+    def seal(self, content, domain, results):
+        """Adds the ARC set of a forwarder that found these results."""
+        self.publish(domain)
+        content = f"Authentication-Results: {domain}; {results}\r\n".encode() + content
+        arguments = (b"rsa", domain.encode(), self._keys["rsa"], domain.encode())
+        return b"".join(dkim.arc_sign(content, *arguments)) + content
+
     def sign(self, content, domain="sender.test", algorithm="rsa-sha256", style="relaxed", **more):
-        if not domain.endswith(("silent.test", "broken.test", "keyless.test")):
+        if more.pop("publish", True) and not domain.endswith(
+            ("silent.test", "broken.test", "keyless.test")
+        ):
             self.publish(domain)
         kind = algorithm.partition("-")[0]
         signature = dkim.sign(

@@ -8,26 +8,22 @@ from dkim.canonicalization import Relaxed, Simple
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bayesmilter.checks import dkim
-from bayesmilter.checks.dkim_body import body_hash
-from bayesmilter.checks.inquiry import Inquiry
+from bayesmilter.checks.body_hash import body_hash
 from bayesmilter.checks.resolver import Resolver
 from bayesmilter.classifier.features.evidence import evidence_tokens
-from bayesmilter.config import Settings
-from bayesmilter.config.policy import Dns
-from bayesmilter.mail.message import parse
+from bayesmilter.config.checks import Dns
 from bayesmilter.types import CheckResult, Evidence
 from tests.lab.basics import eventually, run
+from tests.lab.evidence import Checker
 from tests.lab.mail import deliver, field, message, spam
 
 
 @pytest.fixture
 def check(dns):
-    settings = Settings.alone(dns={"servers": [dns.address], "seconds": 0.5})
-    resolver = Resolver(settings.dns)
+    checker = Checker(dns, 0.5)
 
-    def verify(content, author="writer@sender.test"):
-        return dkim.check(Inquiry(parse(content), author, Evidence(), settings, resolver))
+    async def verify(content):
+        return list((await checker(content)).results)
 
     return verify
 
@@ -42,12 +38,14 @@ async def test_a_signature_passes_until_the_message_changes(check, signer, algor
 
 
 async def test_every_signature_is_checked_and_the_aligned_one_counts(check, signer):
-    signed = signer.sign(signer.sign(signer.sign(message()), "list.test"), "keyless.test")
-    results = await check(signed, "writer@mail.sender.test")
+    signed = signer.sign(message(author="writer@mail.sender.test"))
+    results = await check(signer.sign(signer.sign(signed, "list.test"), "keyless.test"))
     assert [result.outcome for result in results] == ["permerror", "pass", "pass"]
     tokens = evidence_tokens(Evidence(results=tuple(results)))
-    assert tokens == [("dkim:", ["pass", "aligned", "d=sender.test"])]
-    assert not any(result.aligned for result in await check(signed, "writer@notsender.test"))
+    assert tokens == [("dkim:", dict.fromkeys(["pass", "aligned", "d=sender.test"]))]
+    for author, domain in (("a@notsender.test", "sender.test"), ("a@firm.co.uk", "co.uk")):
+        signed = signer.sign(message(author=author), domain)
+        assert await check(signed) == [CheckResult("dkim", "pass", domain)]
 
 
 async def test_sha1_and_an_extended_body_do_not_pass(check, signer):
@@ -60,6 +58,28 @@ async def test_sha1_and_an_extended_body_do_not_pass(check, signer):
 @pytest.mark.parametrize("domain", ["silent.test", "broken.test"])
 async def test_a_dns_failure_is_temperror(check, signer, domain):
     assert await check(signer.sign(message(), domain)) == [CheckResult("dkim", "temperror", domain)]
+
+
+@pytest.mark.parametrize(
+    ("tags", "agent", "outcome"),
+    [
+        ("t=y", "", "neutral"),
+        ("t=s", "", "pass"),
+        ("t=s", "sub.", "permerror"),
+        ("t=x", "sub.", "pass"),
+        ("h=sha1", "", "permerror"),
+        ("h=sha1:sha256", "", "pass"),
+        ("s=tlsrpt", "", "permerror"),
+        ("s=tlsrpt:email", "", "pass"),
+    ],
+)
+async def test_a_keys_restrictions_are_honoured(check, signer, dns, tags, agent, outcome):
+    dns.add_text("rsa._domainkey.flags.test", f"{signer.records['rsa']}; {tags}")
+    identity = f"@{agent}flags.test".encode()
+    signed = signer.sign(
+        message(author="a@flags.test"), "flags.test", publish=False, identity=identity
+    )
+    assert await check(signed) == [CheckResult("dkim", outcome, "flags.test", outcome == "pass")]
 
 
 async def test_keys_are_cached(check, signer, dns):
@@ -115,7 +135,9 @@ def test_a_signature_is_still_valid_in_the_mailbox(
         copy = shutil.copy(file, site.folder / "message")  # opendkim splits a name at commas.
         assert b"succeeded" in run("opendkim", "-x", settings, "-t", copy)
         results = field(file.read_bytes(), "Authentication-Results")
-        assert results == ["mx.example.test; dkim=pass header.d=sender.test"]
+        assert [value.partition("; spf=")[0] for value in results] == [
+            "mx.example.test; dkim=pass header.d=sender.test"
+        ]
 
 
 def test_the_result_reaches_training_sealed_and_cannot_be_forged(

@@ -54,6 +54,25 @@ def test_a_file_means_the_same_however_it_was_saved(read, saved):
             "only on loopback",
         ),
         ("[policy", "not valid TOML"),
+        *[
+            (
+                f"[deny]\nsenders = ['{entry}']",
+                f"deny.senders: '{re.escape(entry)}' can never match",
+            )
+            for entry in (
+                "ann",
+                "ann@",
+                "Ann <a@x.test>",
+                "a*@x.test",
+                "a@x.*",
+                "a@x.test, b@x.test",
+            )
+        ],
+        ("[allow]\ndkim_domains = ['a@x.test']", "'a@x.test' can never match"),
+        ("[policy]\nreject_score = 4", "policy.reject_score"),
+        ("[recipients.'a@x.test']\nfliter = false", "the nearest is recipients.filter"),
+        ("[recipients.x.test]\nfilter = false", "in quotes"),
+        ("[users]\nalias_maps = 'mysql:/etc/a.cf'", "a mysql table cannot be listed"),
         ("# caf\xe9".encode("latin-1"), "not UTF-8"),
     ],
 )
@@ -94,6 +113,27 @@ def test_case_tags_and_aliases_map_to_one_user(read):
         users.canonical(a)
         for a in ("ANN@x.test", "ann+a@X.test", "info+b@x.test", '"ann+c"@x.test')
     } == {"ann@x.test"}
+
+
+def test_aliases_come_from_postfixs_own_tables(read, tmp_path):
+    (tmp_path / "virtual").write_bytes(
+        b"# staff\r\n\r\nInfo@x.test  desk@x.test\r\ndesk@x.test\tAnn@x.test\r\n"
+        b"all@x.test ann@x.test,\r\n  # and\r\n  bob@x.test\r\nann@x.test ann@x.test\r\n"
+        b"@x.test catch@x.test\r\n@old.test @x.test\r\nloop@y.test pool@y.test\r\n"
+    )
+    (tmp_path / "aliases").write_text('root: ann@x.test\nlist: "|/bin/list"\n')
+    maps = "hash:virtual, lmdb:aliases inline:{pool@y.test=loop@y.test, {a@y.test = b@y.test}}"
+    users = read(f'[users]\ndomains = "y.test"\nalias_maps = "{maps}"').users
+    for addresses, user in (
+        ("info+a@x.test ann+b@x.test desk@old.test root root@y.test", "ann@x.test"),
+        ("anyone@x.test catch@x.test", "catch@x.test"),
+        ("all@x.test", "all@x.test"),
+        ("list@y.test", "list@y.test"),
+        ("a@y.test", "b@y.test"),
+        ("root@z.test", "root@z.test"),
+    ):
+        assert set(map(users.canonical, addresses.split())) == {user}
+    assert users.canonical("loop@y.test") in ("loop@y.test", "pool@y.test")
 
 
 def test_the_sample_file_loads_as_it_is_and_with_every_example_on(read):

@@ -17,12 +17,22 @@ from tests.lab.mail import field, message
 SIGNED = CheckResult("dkim", "pass", "sender.test", True)
 
 
-def decide(log_odds, recipients=("a@x",), ready=True, personal=None, signature=SIGNED, **tables):
-    read = read_stored(message(), b"")
-    mail = Mail(b"", "bounce@envelope.test", recipients, Client("192.0.2.1"))
-    evidence = Evidence(mail.client, mail.sender, recipients, (signature,))
+def decide(
+    log_odds,
+    recipients=("a@x",),
+    ready=True,
+    personal=None,
+    signature=SIGNED,
+    author="writer@sender.test",
+    sender="bounce@envelope.test",
+    own=None,
+    **tables,
+):
+    read = read_stored(message(author=author), b"")
+    mail = Mail(b"", sender, recipients, Client("192.0.2.1"))
+    evidence = Evidence(mail.client, mail.sender, recipients, (signature,), mail.client)
     reading = Reading(read.summary, read.features, evidence)
-    settings = Settings.alone(**tables)
+    settings = Settings.alone(**tables, recipients=own or {})
     opinion = Decision(
         policy.judge(log_odds, ready, settings.classifier), "score", log_odds=log_odds
     )
@@ -133,3 +143,68 @@ def test_results_in_our_name_stay_only_if_another_milter_may_have_written_them(
     edited = Edits([], "mx", own_hops=traced, confirmed=(SIGNED,)).apply(content)
     assert bool(field(edited, "Authentication-Results")) == kept
     assert traced or not field(Edits([], "mx").apply(content), "Authentication-Results")
+
+
+@pytest.mark.parametrize(
+    ("author", "sender"),
+    [
+        ("a@xn--bcher-kva.test", ""),
+        ("a@BÜCHER.test.", ""),
+        ('"a"@bücher.test', ""),
+        ("a+list@bücher.test", ""),
+        ("Name,(<a@bücher.test>)", ""),
+        ("b@other.test, a@bücher.test", ""),
+        ("b@other.test\nFrom: a@bücher.test", ""),
+        ("b@other.test", "prvs=1234abcdef=a@xn--bcher-kva.test"),
+        ("b@other.test", "btv1==123==a@bücher.test"),
+        ("b@other.test", "SRS0=Hh+/=TT=xn--bcher-kva.test=a@forwarder.test"),
+        ("b@other.test", "SRS1=Hh=first.test==Hh=TT=xn--bcher-kva.test=prvs=1=a@second.test"),
+    ],
+)
+def test_a_denied_sender_is_known_in_every_form(author, sender):
+    for entry, verdict in (
+        ("a@bücher.test", "spam"),
+        ("@xn--bcher-kva.test", "spam"),
+        ("c@bücher.test", "ham"),
+    ):
+        assert (
+            decide(-20, author=author, sender=sender, deny={"senders": [entry]}).verdict == verdict
+        )
+
+
+def test_a_name_that_mentions_a_denied_sender_is_not_denied():
+    for author in ('"a@denied.test via list" <list@x.test>', "list@x.test (for a@denied.test)"):
+        assert decide(-20, author=author, deny={"senders": ["a@denied.test"]}).verdict == "ham"
+
+
+def test_an_allowance_needs_proof_unless_the_admin_waives_it():
+    unsigned, entry = CheckResult("spf", "pass", "other.test"), ["writer@sender.test"]
+    lacking = decide(20, signature=unsigned, allow={"senders": entry})
+    assert (lacking.verdict, "writer@sender.test, but" in lacking.note) == ("spam", True)
+    assert decide(20, signature=unsigned, allow={"unverified_senders": entry}).verdict == "ham"
+
+
+@pytest.mark.parametrize(
+    ("log_odds", "recipients", "expected"),
+    [
+        (20, ["a@x.test"], ("spam", "reject", ())),
+        (10, ["a@x.test"], ("spam", "tag", ())),
+        (20, ["a@x.test", "postmaster@x.test"], ("spam", "tag", ())),
+        (20, ["a@x.test", "Off+t@y.test"], ("ham", "deliver", ())),
+        (20, ["a@x.test", "b@y.test"], ("spam", "divert", ("b@y.test",))),
+        (10, ["careful@y.test", "b@y.test"], ("unsure", "divert", ("b@y.test",))),
+        (20, ["careful@y.test"], ("spam", "divert", ("careful@y.test",))),
+        (20, ["friend@y.test", "b@y.test"], ("ham", "divert", ("b@y.test",))),
+    ],
+)
+def test_bands_and_recipients_own_policies(log_odds, recipients, expected):
+    own = {
+        "Y.test": {"action": "divert", "reject_score": 99, "deny": {"senders": ["@sender.test"]}},
+        "off@y.test": {"filter": False},
+        "careful@y.test": {"cost_ratio": 1e6},
+        "friend@y.test": {"allow": {"senders": ["writer@sender.test"]}},
+    }
+    if recipients[0] != "friend@y.test":
+        del own["Y.test"]["deny"]
+    decision = decide(log_odds, tuple(recipients), own=own, policy={"reject_score": 15})
+    assert (decision.verdict, decision.action, decision.held) == expected

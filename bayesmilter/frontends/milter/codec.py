@@ -120,6 +120,12 @@ def insert_header(name: str, value: str, flags: int) -> bytes:
     return packet(b"i", _LENGTH.pack(0) + f"{name}\0{value}\0".encode())
 
 
+def change_header(name: bytes, value: bytes, flags: int) -> bytes:
+    """Replaces the value of the first field of that name."""
+    value = b" " * bool(flags & LEADING_SPACE) + value
+    return packet(b"m", _LENGTH.pack(1) + b"%b\0%b\0" % (name, value))
+
+
 def delete_header(name: bytes, number: int) -> bytes:
     """Deletes the field that is the `number`th of its name, counting from 1."""
     return packet(b"m", _LENGTH.pack(number) + name + b"\0\0")

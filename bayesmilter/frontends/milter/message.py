@@ -34,6 +34,7 @@ class Message:
         self._colon = b":" if flags & codec.LEADING_SPACE else b": "
         self._in_body = False
         self._carried = b""
+        self._subject: bytes | None = None
         self._watched: list[tuple[bytes, bytes]] = []
 
     def add_recipient(self, as_sent: bytes) -> None:
@@ -49,7 +50,9 @@ class Message:
         fields = b"\n".join(map(self._colon.join, zip(names, values, strict=True))) + b"\n"
         self._buffer.add(with_crlf(fields))
         for name, value in zip(map(bytes.lower, names), values, strict=True):
-            if name in WATCHED_NAMES and len(self._watched) <= MAX_WATCHED:
+            if name == b"subject" and self._subject is None:
+                self._subject = value
+            elif name in WATCHED_NAMES and len(self._watched) <= MAX_WATCHED:
                 self._watched.append((name, value))
 
     def add_body(self, chunk: bytes) -> None:
@@ -89,10 +92,15 @@ class Message:
     def _packets(self, outcome: Outcome) -> bytes:
         if outcome.refusal:
             return codec.refuse(str(outcome.refusal))
-        held = set(outcome.decision.held)
-        if held and not outcome.recipients:
+        remaining = set(outcome.recipients)
+        packets = [
+            codec.delete_recipient(r) for r in self._recipients if _address(r) not in remaining
+        ]
+        if packets and not remaining:
             return codec.DISCARD
-        packets = [codec.delete_recipient(r) for r in self._recipients if _address(r) in held]
+        if (prefix := outcome.edits.subject_prefix) and self._subject is not None:
+            marked = prefix.encode() + self._subject.lstrip(b" \t")
+            packets.append(codec.change_header(b"Subject", marked, self._flags))
         # From the last up, so that each number still means the same field.
         packets += reversed(self._removals(outcome.edits))
         for name, value in reversed(outcome.edits.add):

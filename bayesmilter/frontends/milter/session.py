@@ -155,7 +155,9 @@ class MilterSession(asyncio.Protocol):
             case codec.MAIL:
                 if self._message:
                     self._message.close()
-                client = Client(self._client.address, self._client.helo, bool(self._login))
+                client = self._client._replace(
+                    authenticated=bool(self._login), login=to_text(self._login)
+                )
                 self._message = Message(self._front_end, flags, codec.strings(payload), client)
                 self._login = b""
             case codec.RECIPIENT:

@@ -10,7 +10,7 @@ from aiosmtpd import smtp
 
 from bayesmilter.config.values import within
 from bayesmilter.errors import RelayError
-from bayesmilter.frontends.budget import Buffer, network_of
+from bayesmilter.frontends.budget import MIN_BYTES_PER_SECOND, Buffer, network_of
 from bayesmilter.frontends.proxy.delivery import upstream_failed
 from bayesmilter.frontends.proxy.relay import Envelope, Relay
 from bayesmilter.frontends.proxy.shared import Shared
@@ -20,8 +20,6 @@ from bayesmilter.smtp.codec import CHUNK_BYTES, DataDecoder, Reply
 
 MAX_COMMAND_BYTES = 2048
 DATA_GRACE_SECONDS = 600
-MIN_BYTES_PER_SECOND = 500
-"""After the grace period, a message must have come at this rate."""
 
 _CALL_LIMITS = {"*": 1_000_000} | dict.fromkeys(("NOOP", "VRFY", "EHLO", "HELO", "AUTH"), 100)
 _SIZE_LIMITS: dict[str, int] = defaultdict(lambda: MAX_COMMAND_BYTES)

@@ -52,5 +52,5 @@ def _mail(shared: Shared, envelope: Envelope, content: bytes) -> Mail:
     # Only smtpd_proxy_filter says that the message has no queue id yet. In doubt, it has one.
     queued = envelope.forwarded.get("IDENT") != UNAVAILABLE or not client.address
     return Mail(
-        content, envelope.sender, recipients, client, queued, traced=True, after_milters=True
+        content, envelope.sender, recipients, client, queued, own_hops=1, after_milters=True
     )

@@ -1,6 +1,6 @@
 """The tables that nodes share besides the model."""
 
-from sqlalchemy import Double, Integer
+from sqlalchemy import BigInteger, Double, Integer
 
 from bayesmilter.store.schema.parts import ID, NAME, WORD, key, plain, table
 
@@ -20,3 +20,16 @@ lists = table(
     *plain(Double(), "at"),
 )
 """Senders allowed or denied from the console. An empty owner means the whole site."""
+
+
+correspondents = table(
+    "correspondents",
+    key("digest", BigInteger()),
+    key("owner", NAME),
+    *plain(Double(), "at", index=True),
+    *plain(Double(), "expires", index=True),
+)
+"""Keyed hashes of whom each user has written to, of those Message-IDs, and of the user's name."""
+
+versions = table("versions", key("name", WORD), *plain(ID, "token"))
+"""A token that changes with each of the two tables above, so that nodes can poll one row."""

@@ -1,9 +1,9 @@
-"""The trusted clock, and lists in the database. A report "waits"; only mail is "held"."""
+"""The trusted clock, lists and correspondents. A report "waits"; only mail is "held"."""
 
 import time
 
 from alembic import op
-from sqlalchemy import Column, Double, Integer, String
+from sqlalchemy import BigInteger, Column, Double, Integer, String
 
 from bayesmilter.store.columns import TABLE_OPTIONS
 
@@ -35,5 +35,19 @@ def upgrade() -> None:
         Column("kind", String(16), nullable=False),
         Column("actor", String(255), nullable=False),
         Column("at", Double(), nullable=False),
+        **TABLE_OPTIONS,
+    )
+    op.create_table(
+        "correspondents",
+        Column("digest", BigInteger(), primary_key=True, autoincrement=False),
+        Column("owner", String(255), primary_key=True),
+        Column("at", Double(), nullable=False, index=True),
+        Column("expires", Double(), nullable=False, index=True),
+        **TABLE_OPTIONS,
+    )
+    op.create_table(
+        "versions",
+        Column("name", String(16), primary_key=True),
+        Column("token", String(32), nullable=False),
         **TABLE_OPTIONS,
     )

@@ -1,0 +1,68 @@
+"""ARC (RFC 8617): what a list or forwarder saw before it broke SPF and DKIM.
+
+Anyone can seal any claim, so only a chain whose last sealer the admin trusts is verified.
+"""
+
+import logging
+import re
+
+import dkim
+
+from bayesmilter.checks.inquiry import Inquiry
+from bayesmilter.checks.signatures import RawField, SignedMessage, Tags, is_oversized
+from bayesmilter.errors import DnsError
+from bayesmilter.mail import results_field
+from bayesmilter.mail.addresses import in_domain
+from bayesmilter.types import CheckResult
+
+MAX_SETS = 10
+
+_SILENT = logging.Logger("dkimpy", logging.CRITICAL)
+
+
+class _Chain(dkim.ARC):  # type: ignore[misc]
+    """dkimpy checks the chain's form, and its signatures are only collected, newest first."""
+
+    def __init__(self, message: SignedMessage) -> None:
+        super().__init__(logger=_SILENT)
+        self.headers = message.fields
+        self.signatures: list[tuple[RawField, Tags, list[bytes]]] = []
+
+    def verify_sig(self, tags: Tags, names: list[bytes], field: RawField, _: object) -> bool:
+        self.signatures.append((field, tags, names))
+        return True
+
+
+def check(inquiry: Inquiry) -> list[CheckResult]:
+    seals = inquiry.message.fields.get("arc-seal", [])
+    if not (inquiry.settings.arc.trusted_sealers and 0 < len(seals) <= MAX_SETS):
+        return []
+    try:
+        return _verify(inquiry)
+    except DnsError:
+        return [CheckResult("arc", "temperror")]
+    except Exception:  # dkimpy lets IndexError, ValueError and others escape.
+        return []
+
+
+def _verify(inquiry: Inquiry) -> list[CheckResult]:
+    signed = inquiry.signed
+    for name, value in signed.fields:
+        if name.lower() in (b"arc-seal", b"arc-message-signature") and is_oversized(value):
+            return []
+    chain = _Chain(signed)
+    state, sets, _ = chain.verify()
+    sealer = sets[0]["as-domain"].decode().lower()
+    trusted = any(in_domain(sealer, each) for each in inquiry.settings.arc.trusted_sealers)
+    if not (trusted and re.fullmatch(r"[\w.-]{1,200}", sealer, re.ASCII)):
+        return []
+    # Only the newest message signature has to hold, and every seal.
+    needed = [chain.signatures[0], *chain.signatures[1::2]]
+    outcomes = {signed.verify(*signature) for signature in needed}
+    if state != dkim.CV_Pass or outcomes != {"pass"} or b"from" not in needed[0][2]:
+        return [CheckResult("arc", "fail", sealer)]
+    passes = results_field.passes(sets[0]["aar-value"])
+    vouched = any(
+        check in ("dmarc", "dkim", "spf") and inquiry.is_aligned(domain) for check, domain in passes
+    )
+    return [CheckResult("arc", "pass", sealer, vouched)]

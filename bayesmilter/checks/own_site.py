@@ -1,0 +1,55 @@
+"""How a message relates to this site: its domains, its users and those whom they write to."""
+
+import re
+
+from bayesmilter.checks.inquiry import Inquiry
+from bayesmilter.mail.addresses import domain_of, plain
+from bayesmilter.mail.correspondence import cited_ids, display_name, name_key
+from bayesmilter.mail.domains import registered_domain
+from bayesmilter.mail.message import first
+from bayesmilter.policy import is_outbound, proof_unavailable
+from bayesmilter.types import CheckResult
+
+MAX_RECIPIENTS = 50
+
+
+def conclude(inquiry: Inquiry) -> tuple[CheckResult, ...]:
+    evidence, fields = inquiry.evidence, inquiry.message.fields
+    if is_outbound(evidence, inquiry.settings):
+        return evidence.results
+    proven = any(result.aligned for result in evidence.results)
+    in_doubt = not proven and proof_unavailable(evidence, inquiry.author_domain)
+    standing = "proven" if proven else "temperror" if in_doubt else "unproven"
+    results = list(evidence.results)
+    if inquiry.author and inquiry.is_known("address", plain(inquiry.author)):
+        results.append(CheckResult("correspondent", standing))
+    if any(inquiry.is_known("message-id", cited) for cited in cited_ids(fields)):
+        results.append(CheckResult("reply", standing))
+
+    domains = [*inquiry.settings.users.domains]
+    domains += map(domain_of, evidence.recipients[:MAX_RECIPIENTS])
+    ours = {registered_domain(domain) for domain in domains if domain}
+    if registered_domain(inquiry.author_domain) in ours:
+        results.append(CheckResult("own-domain", standing))
+    elif _borrows_a_name(inquiry, ours):
+        results.append(CheckResult("own-name", "outside"))
+    return tuple(results)
+
+
+def check_earlier_filter(inquiry: Inquiry) -> list[CheckResult]:
+    """A sender who forges this field only junks their own mail."""
+    name, _, start = inquiry.settings.policy.earlier_filter.partition(":")
+    values = inquiry.message.fields.get(name, [])
+    said = any(value.strip().lower().startswith(start.strip()) for value in values)
+    return [CheckResult("earlier-filter", "spam")] if said else []
+
+
+def _borrows_a_name(inquiry: Inquiry, our_domains: set[str]) -> bool:
+    name = display_name(first(inquiry.message.fields, "from"))
+    if any(registered_domain(domain) in our_domains for domain in re.findall(r"@([\w.-]+)", name)):
+        return True
+    key = name_key(name)
+    users = [*inquiry.settings.users.names]
+    users += [address.partition("@")[0] for address in inquiry.evidence.recipients[:MAX_RECIPIENTS]]
+    # One word, such as Support, is anybody's name.
+    return " " in key and (key in map(name_key, users) or inquiry.is_known("name", key))

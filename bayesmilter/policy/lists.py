@@ -1,0 +1,84 @@
+"""Matches a message against the allow and deny lists."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from bayesmilter.config import Settings
+from bayesmilter.config.policy import AccessList, AllowList
+from bayesmilter.config.senders import Sender
+from bayesmilter.config.values import within
+from bayesmilter.mail.addresses import addresses_in, domain_of, in_domain, original, plain
+from bayesmilter.types import Evidence, Reading
+
+
+def is_outbound(evidence: Evidence, settings: Settings) -> bool:
+    origin = evidence.origin
+    return origin.authenticated or within(origin.address, settings.policy.outbound_networks)
+
+
+def proof_unavailable(evidence: Evidence, domain: str) -> bool:
+    """Whether DNS failed on the domain's own records."""
+    return any(r.outcome == "temperror" and r.domain == domain != "" for r in evidence.results)
+
+
+class Senders:
+    """Whom a message is from, by each measure that the lists use. A match names its entry."""
+
+    def __init__(self, reading: Reading, settings: Settings) -> None:
+        self._reading = reading
+        self._evidence = reading.evidence
+        self._users = settings.users
+
+    def allowed(self, entries: AllowList) -> str:
+        """Anyone can write any From, so an address counts with proof, or where the admin says."""
+        for entry in self._naming(entries.senders):
+            if self._reading.verified_author or self._signed_by(entry.signer):
+                return str(entry)
+        for entry in self._naming(entries.unverified_senders):
+            return str(entry)
+        return self._by_route(entries)
+
+    def unproven(self, entries: AllowList) -> str:
+        """The entry that would allow the message, if there were proof of its From."""
+        return next(map(str, self._naming(entries.senders)), "")
+
+    def denied(self, entries: AccessList) -> str:
+        for entry in entries.senders:
+            named = any(_matches(entry, address) for address in self._claimed)
+            if named and (not entry.signer or self._signed_by(entry.signer)):
+                return str(entry)
+        return self._by_route(entries)
+
+    def _by_route(self, entries: AccessList) -> str:
+        for network in entries.networks:
+            if within(self._evidence.origin.address, (network,)):
+                return str(network)
+        for domain in entries.dkim_domains:
+            if any(in_domain(signer, domain) for signer in self._evidence.passed("dkim")):
+                return f"the signer {domain}"
+        return ""
+
+    def _signed_by(self, provider: str) -> bool:
+        vouching = self._evidence.passed("dkim") + self._evidence.passed("spf")
+        return bool(provider) and any(in_domain(domain, provider) for domain in vouching)
+
+    def _naming(self, entries: tuple[Sender, ...]) -> Iterable[Sender]:
+        if not entries or len(self._reading.summary.from_fields) > 1:
+            return ()
+        author = plain(self._reading.summary.author)
+        return (entry for entry in entries if _matches(entry, author))
+
+    @cached_property
+    def _claimed(self) -> set[str]:
+        """Every form of the envelope's sender, and of each address in From."""
+        summary = self._reading.summary
+        claimed = {plain(self._evidence.sender or ""), plain(summary.author)}
+        claimed.update(addresses_in(summary.from_fields))
+        claimed.update([original(address) for address in claimed])
+        return claimed | {self._users.untagged(address) for address in claimed}
+
+
+def _matches(entry: Sender, address: str) -> bool:
+    if entry.local:
+        return address == f"{entry.local}@{entry.domain}"
+    return address.endswith(entry.domain) and in_domain(domain_of(address), entry.domain)

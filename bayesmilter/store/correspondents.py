@@ -1,0 +1,56 @@
+"""Whom the site's users write to. Only keyed hashes are stored, each with its expiry."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from sqlalchemy import ColumnElement, delete, select
+
+from bayesmilter.mail.raw import to_bytes
+from bayesmilter.store import versions
+from bayesmilter.store.columns import storable
+from bayesmilter.store.database import Transaction
+from bayesmilter.store.schema import correspondents
+from bayesmilter.store.statements import insert_rows
+from bayesmilter.types import Ints
+
+
+class Contact(NamedTuple):
+    digest: int
+    owner: str
+    at: float
+    expires: float
+
+
+def digest(kind: str, value: str, secret: bytes) -> int:
+    code = hashlib.blake2b(to_bytes(f"{kind} {value}"), digest_size=8, key=secret).digest()
+    return int.from_bytes(code, signed=True)
+
+
+def add(tx: Transaction, contacts: Sequence[Contact]) -> None:
+    latest = {(c.digest, storable(c.owner)): c._replace(owner=storable(c.owner)) for c in contacts}
+    rows = [latest[key]._asdict() for key in sorted(latest)]
+    insert_rows(tx, correspondents, rows, on_conflict="replace")
+    versions.change(tx, "contacts added")
+
+
+def digests(tx: Transaction, since: float = 0) -> Ints:
+    query = select(correspondents.c.digest).where(correspondents.c.at >= since)
+    return np.fromiter(tx.scalars(query.execution_options(yield_per=20_000)), np.int64)
+
+
+def expire(tx: Transaction, now: float) -> int:
+    return _remove(tx, correspondents.c.expires < now)
+
+
+def erase(tx: Transaction, user: str, secret: bytes) -> int:
+    """Whom the user wrote to, and that anybody wrote to the user."""
+    c = correspondents.c
+    return _remove(tx, (c.owner == storable(user)) | (c.digest == digest("address", user, secret)))
+
+
+def _remove(tx: Transaction, condition: ColumnElement[bool]) -> int:
+    if removed := tx.execute(delete(correspondents).where(condition)).rowcount:
+        versions.change(tx, "contacts removed")
+    return removed

@@ -1,0 +1,26 @@
+"""Runs the checks on a message as a scan does, against the lab's DNS."""
+
+from bayesmilter.checks.gather import gather_evidence
+from bayesmilter.checks.inquiry import Inquiry
+from bayesmilter.checks.resolver import Resolver
+from bayesmilter.config import Settings
+from bayesmilter.mail.identity import summarise
+from bayesmilter.mail.message import parse
+from bayesmilter.types import Client, Evidence
+
+
+class Checker:
+    def __init__(self, server, seconds=2, **tables):
+        tables["dns"] = {"servers": [server.address], "seconds": seconds, **tables.get("dns", {})}
+        self.settings = Settings.alone(**tables)
+        self._resolver = Resolver(self.settings.dns)
+
+    async def __call__(self, content, sender=None, address="192.0.2.1", helo="client.test", to=()):
+        async def run(work):
+            work()
+
+        message, client = parse(content), Client(address, helo)
+        author = summarise(message).author if len(message.fields.get("from", ())) == 1 else ""
+        evidence = Evidence(client, sender, tuple(to), origin=client)
+        inquiry = Inquiry(message, author, evidence, self.settings, self._resolver)
+        return await gather_evidence(inquiry, run)
