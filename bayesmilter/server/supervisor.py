@@ -38,7 +38,7 @@ def serve(load: Callable[[], Settings]) -> NoReturn:
     # Until a handler is in place, a signal waits.
     signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
     sockets, metrics = listen(settings), Metrics(settings.workers)
-    for kind in ("proxy", "milter", "web"):
+    for kind in ("proxy", "milter", "spamd", "web"):
         for listener in getattr(sockets, kind):
             log.info("%s listening on %s", kind, address_of(listener))
     if settings.workers == 1:
@@ -60,11 +60,14 @@ def _check(settings: Settings) -> None:
     if not (
         settings.proxy
         or settings.milter
+        or settings.spamd
         or settings.web
         or settings.imap
         or settings.learning.spool
     ):
-        raise ConfigError("nothing to serve: add a [proxy], [milter], [web] or [[imap]] table")
+        raise ConfigError(
+            "nothing to serve: add a [proxy], [milter], [spamd], [web] or [[imap]] table"
+        )
     if settings.proxy:
         proxy.tls_context(settings.proxy)
     if settings.web:
@@ -110,7 +113,7 @@ def _supervise(
             log.error("worker %d (process %d) died; starting another", workers[pid], pid)
             time.sleep(0.5)
             start(workers.pop(pid))
-    for listener in (*sockets.proxy, *sockets.milter, *sockets.web):
+    for listener in (*sockets.proxy, *sockets.milter, *sockets.web, *sockets.spamd, *sockets.local):
         listener.close()
     os.close(alive)
     for pid in workers:

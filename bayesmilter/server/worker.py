@@ -16,6 +16,7 @@ from bayesmilter.frontends import proxy
 from bayesmilter.frontends.budget import Budget
 from bayesmilter.frontends.front_end import FrontEnd
 from bayesmilter.frontends.milter import session as milter
+from bayesmilter.frontends.spamd.session import SpamdSession
 from bayesmilter.screening import Recorder, Screener, SnapshotLoader
 from bayesmilter.screening.metrics import Metrics
 from bayesmilter.server.jobs import Jobs
@@ -60,11 +61,14 @@ class Worker:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Serves while the block runs, and finishes the mail in flight after it."""
-        settings = self._screener.settings
+        settings, book = self._screener.settings, self._screener.address_book
         tasks = [asyncio.create_task(job) for job in (self._loader.run(), self._recorder.run())]
         with suppress(TimeoutError):
             await asyncio.wait_for(self._loader.tried.wait(), FIRST_LOAD_SECONDS)
-        tasks += map(asyncio.create_task, (self._beat(), milter.drop_idle(self._front_end)))
+            await asyncio.wait_for(book.catch_up(), PARTING_SECONDS)
+        tasks += map(
+            asyncio.create_task, (book.run(), self._beat(), milter.drop_idle(self._front_end))
+        )
         servers = await self._serve()
         jobs = Jobs(lambda: Site(self._database, self._screener.settings, "the server"))
         if self._first:
@@ -76,14 +80,21 @@ class Worker:
             for server in servers:
                 server.close()
             await self._drain()
-            parting = asyncio.gather(self._recorder.flush(), asyncio.to_thread(jobs.stop))
+            parting = asyncio.gather(
+                self._recorder.flush(), book.catch_up(), asyncio.to_thread(jobs.stop)
+            )
             await asyncio.wait([parting], timeout=PARTING_SECONDS)
             for task in tasks:
                 task.cancel()
 
     async def _serve(self) -> list[asyncio.Server]:
         factories: list[tuple[Callable[[], asyncio.Protocol], list[socket.socket]]] = [
-            (partial(milter.MilterSession, self._front_end), self._sockets.milter)
+            (partial(milter.MilterSession, self._front_end), self._sockets.milter),
+            (
+                partial(SpamdSession, self._front_end, self._screener.settings.spamd),
+                self._sockets.spamd,
+            ),
+            (partial(SpamdSession, self._front_end, None), self._sockets.local),
         ]
         if self._proxy:
             factories.append((partial(proxy.ProxySession, self._proxy), self._sockets.proxy))

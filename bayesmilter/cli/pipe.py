@@ -1,0 +1,46 @@
+"""`filter`."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from bayesmilter.cli.context import settings_of
+from bayesmilter.cli.output import warn
+
+
+def filter_message(
+    context: typer.Context,
+    recipient: Annotated[str, typer.Option(help="Whose policy applies.")] = "",
+    sender: Annotated[str | None, typer.Option(help="Default: from Return-Path.")] = None,
+) -> None:
+    """Copy a message from standard input to standard output, with the verdict's headers."""
+    from bayesmilter.frontends import local
+
+    content, answer = sys.stdin.buffer.read(), b""
+    headers = {"user": recipient} | ({} if sender is None else {"sender": sender})
+    try:
+        answer = local.ask(context.obj, "PROCESS", headers, content) or _scan_here(
+            context, headers, content
+        )
+        cause = answer.partition(b"\r\n")[0].split(b" ", 2)[-1].decode("ascii", "replace")
+    except Exception as error:  # Whatever it is, the message must come out.
+        cause = str(error) or type(error).__name__
+    edited = local.body_of(answer)
+    sys.stdout.buffer.write(content if edited is None else edited)
+    if edited is None:
+        warn(f"the message was not scanned: {cause}")
+        if answer.startswith(b"SPAMD/1.0 %d " % os.EX_TEMPFAIL):
+            raise typer.Exit(os.EX_TEMPFAIL)
+
+
+def _scan_here(context: typer.Context, headers: dict[str, str], content: bytes) -> bytes:
+    import asyncio
+
+    from bayesmilter.frontends.pipe import process
+
+    settings = settings_of(context)
+    if len(content) > settings.limits.message_bytes:
+        raise ValueError("it is larger than limits.message_bytes")
+    return asyncio.run(process(settings, headers, content))

@@ -1,0 +1,70 @@
+"""Mail that is handed in as a file, by spamc or a delivery agent. Its header is its envelope."""
+
+from bayesmilter.checks.origin import THIS_HOST
+from bayesmilter.config import Settings
+from bayesmilter.mail.hops import client_in
+from bayesmilter.mail.message import Fields, first, parse
+from bayesmilter.mail.raw import to_text, with_crlf
+from bayesmilter.mail.text import address_in
+from bayesmilter.types import Client, Mail
+
+MAX_OWN_HOPS = 10
+
+
+def as_mail(
+    content: bytes, user: str, sender: str | None, settings: Settings, trust_login: bool
+) -> Mail:
+    """The caller's own mail server is taken to have written the topmost Received line."""
+    content = with_crlf(content)
+    fields = parse(content).fields
+    client, own_hops = _client(fields.get("received", []), settings.hostname)
+    if not trust_login:
+        client = client._replace(authenticated=False)
+    recipients = [user]
+    if "@" not in user:
+        # Exim names the recipients so, and a delivery agent its one.
+        named = first(fields, "x-envelope-to")[:10_000] or first(fields, "delivered-to")[:300]
+        recipients = [address for address in map(address_in, named.split(",")) if address] or [user]
+    if sender is None:
+        sender = _sender(content, fields)
+    return Mail(
+        content,
+        sender or "",
+        tuple(filter(None, recipients)),
+        client,
+        queued=True,
+        own_hops=own_hops,
+        after_milters=True,
+        advisory=True,
+        has_envelope=sender is not None,
+    )
+
+
+def _client(received: list[str], hostname: str) -> tuple[Client, int]:
+    """Past the hops within the site: LMTP, and the way back from a content filter."""
+    for count, value in enumerate(received[:MAX_OWN_HOPS], 1):
+        words = value[:2000].lower().split()
+        if _protocol(words).startswith("lmtp"):
+            continue
+        client = client_in(value)
+        if not client:
+            break
+        logged_in = client.authenticated and hostname in words
+        if logged_in or client.address not in THIS_HOST:
+            return client._replace(authenticated=logged_in), count
+    return Client(), 0
+
+
+def _protocol(words: list[str]) -> str:
+    """What the receiver wrote after its own name, where the client has no say."""
+    after_by = words[words.index("by", 2) :] if "by" in words[2:] else words
+    return after_by[after_by.index("with") + 1] if "with" in after_by[:-1] else ""
+
+
+def _sender(content: bytes, fields: Fields) -> str | None:
+    for name in fields:
+        if name in ("return-path", "x-envelope-from"):
+            return address_in(first(fields, name))
+    if content.startswith(b"From "):
+        return to_text(b"".join(content[5:300].split()[:1])).removeprefix("MAILER-DAEMON")
+    return None
