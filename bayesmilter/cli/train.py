@@ -30,7 +30,7 @@ def train(
     context: typer.Context,
     more: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[PATH_OR_ID]...", help="As in --spam A B C, or --spam */.Junk."),
+        typer.Argument(metavar="PATH_OR_ID", help="As in --spam A B C, or --spam */.Junk."),
     ] = None,
     ham: Ham = None,
     spam: Spam = None,
