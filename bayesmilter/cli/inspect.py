@@ -27,13 +27,13 @@ def classify(
     as_json: Json = False,
 ) -> None:
     """Score mail without learning it."""
+    from bayesmilter.admin import trial
     from bayesmilter.mail.mailboxes import Finder, contents
-    from bayesmilter.screening import assess_stored
 
     site, skipped, scored = open_site(context), Skips(), 0
     with Finder(skipped) as finder:
         mail = contents(finder.find(paths), skipped)
-        for stored, found in assess_stored(site.database, site.settings, mail):
+        for stored, found in trial.judge_all(site, mail):
             scored += 1
             if as_json:
                 say_json({"path": stored.name, **_outcome(found.decision)})
@@ -133,15 +133,15 @@ def _outcome(judged: "Decision | Scan") -> dict[str, Any]:
 
 
 def _explain_file(site: "Site", path: Path) -> dict[str, Any]:
+    from bayesmilter.admin import trial
     from bayesmilter.classifier.scoring import clues
     from bayesmilter.mail.mailboxes import Finder
-    from bayesmilter.screening import assess_stored
 
     with Finder(Skips()) as finder:
         mail = finder.find([path])
         if len(mail) != 1:
             raise BayesmilterError(f"{path} holds {len(mail)} messages; explain takes one")
-        [(_, found)] = assess_stored(site.database, site.settings, [(path, mail[0].read())])
+        found = trial.judge(site, str(path), mail[0].read())
     summary = found.reading.summary
     tokens = [clue._asdict() for clue in clues(found.reading.features, found.score)]
     about = {"path": str(path), "from": summary.author, "subject": summary.subject}

@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import Column, delete, func, select
 
 from bayesmilter.config import Settings
-from bayesmilter.store import accounts, audit, held, history, link_requests, lists, schema
+from bayesmilter.store import accounts, audit, held, history, link_requests, schema
 from bayesmilter.store.columns import id_at, storable
 from bayesmilter.store.database import Database, Transaction
 from bayesmilter.types import DAY
@@ -65,7 +65,7 @@ def _delete_below(database: Database, column: Column[Any], limit: object) -> int
 
 
 def erase(tx: Transaction, user: str) -> dict[str, int]:
-    """Removes a user's held mail, history, accounts, lists and log entries, not their reports."""
+    """Removes a user's held mail, history, accounts and log entries, but not their reports."""
     copies = held.search(tx, owner=user) + held.search(tx, owner=user, deleted=True)
     held.remove(tx, copies)
     watched = accounts.owned_by(tx, user)
@@ -77,6 +77,5 @@ def erase(tx: Transaction, user: str) -> dict[str, int]:
         "held": len(copies),
         "history": history.erase(tx, user),
         "accounts": len(watched),
-        "lists": lists.erase(tx, user),
         "audit": audit.erase(tx, user),
     }

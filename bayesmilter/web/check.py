@@ -3,12 +3,14 @@
 from starlette.datastructures import UploadFile
 from starlette.responses import Response
 
+from bayesmilter.admin import trial
 from bayesmilter.classifier.scoring import pack_strongest, unpack_strongest
 from bayesmilter.mail.mailboxes import Finder, NotMailError
 from bayesmilter.mail.mailboxes.pasted import as_written
-from bayesmilter.screening import assess_stored
 from bayesmilter.web.history import explained
 from bayesmilter.web.request import PageRequest
+
+_NAME = "The message"
 
 
 def check(request: PageRequest) -> Response:
@@ -17,10 +19,9 @@ def check(request: PageRequest) -> Response:
     upload, text = request.form.get("file"), request.asked("text")
     data = upload.file.read() if isinstance(upload, UploadFile) else b""
     try:
-        content = _one_message(data or as_written(text))
+        result = trial.judge(request.site, _NAME, _one_message(data or as_written(text)))
     except NotMailError as error:
         return request.page("check", 422, result=None, notices=[("bad", f"{error}.")])
-    [(_, result)] = assess_stored(request.site.database, request.site.settings, [("", content)])
     return request.page(
         "check",
         result=result,
@@ -35,7 +36,7 @@ def _one_message(data: bytes) -> bytes:
         raise NotMailError(cause)
 
     with Finder(refuse) as finder:
-        mail = finder.in_upload(data, "The message")
+        mail = finder.in_upload(data, _NAME)
         if len(mail) > 1:
             raise NotMailError(f"That is a mailbox of {len(mail)} messages; Check takes one")
         return mail[0].read()

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
+from bayesmilter.admin import lists
 from bayesmilter.admin.junk import JunkQueue
 from bayesmilter.learning import learn
 from bayesmilter.quarantine import links
@@ -235,6 +236,10 @@ def test_check_scores_a_file_as_classify_does(site, visitor, tmp_path):
         assert uploaded == re.sub(r'<p class="notice warning">.*</p>', "", pasted)
     assert f"{expected['verdict']} {expected['score']}<" in pasted
     assert f"{expected['tokens'][0]['evidence']:+.2f}" in pasted
+    lists.add(site.admin, "allow-unverified", "writer@sender.test")
+    listed = site.json("explain", file)
+    assert listed["reason"] == "allow-list"
+    assert listed["note"] in visitor.post("/check", data={"csrf": token, "text": text}).text
 
 
 def test_the_overview_leads_with_failing_feedback_and_digests(site, visitor, tmp_path):

@@ -1,0 +1,24 @@
+"""Judges stored mail without learning it, for `classify`, `explain` and the Check page alike."""
+
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from bayesmilter.admin.site import Site
+from bayesmilter.mail.mailboxes import NotMailError
+from bayesmilter.screening import Assessment, assess_stored
+from bayesmilter.store import lists
+
+T = TypeVar("T")
+
+
+def judge_all(site: Site, messages: Iterable[tuple[T, bytes]]) -> Iterator[tuple[T, Assessment]]:
+    """By the model and the whole site's lists as they are now."""
+    with site.database.read() as tx:
+        settings = site.settings.with_stored_lists(lists.by_owner(tx))
+    return assess_stored(site.database, settings, messages)
+
+
+def judge(site: Site, name: str, content: bytes) -> Assessment:
+    for _, assessment in judge_all(site, [(name, content)]):
+        return assessment
+    raise NotMailError(f"{name} could not be read")
