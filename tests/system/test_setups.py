@@ -27,7 +27,9 @@ def test_spam_goes_to_junk_and_forged_headers_do_not_reach_sieve(serve, setup, d
     assert field(good, "X-Spam-Score") == ["0.0"]
     assert field(good, "X-Spam-Level") == [""]
     assert field(good, "X-Spam-Status") == ["No, score=0.0 required=5.0 verdict=ham"]
-    assert field(good, "Authentication-Results") == ["elsewhere.test; dkim=pass"]
+    ours, theirs = field(good, "Authentication-Results")
+    assert ours.startswith("mx.example.test; ") and "pass" not in ours
+    assert theirs == "elsewhere.test; dkim=pass"
     assert len(field(good, "X-Bayesmilter")) == 1
     for junk in dovecot.messages(user, "Junk", 2):
         assert field(junk, "X-Spam-Flag") == ["YES"]
