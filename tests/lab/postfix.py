@@ -77,9 +77,11 @@ class Postfix:
             master += self._snippet(name, name)
         master += self._smtpd("proxy-filter") + self._snippet("proxy-filter")
         master += self._smtpd("content-filter") + self._snippet("content-filter", "content-return")
-        # main.cf is shared by all the set-ups here, so only these two ports call the milter.
+        # main.cf is shared by all the set-ups here, so only these ports call the milter.
         master += self._smtpd("milter", "-o smtpd_milters=$bayesmilter_milter")
         master += self._smtpd("unix-milter", f"-o smtpd_milters=unix:{self.milter_socket}")
+        master += self._snippet("release", "milter-release")
+        master += "  -o smtpd_milters=$bayesmilter_milter\n"
         # Set-ups that are wrong, or that have no filter.
         xclient = "-o smtpd_authorized_xclient_hosts=127.0.0.1"
         for name, options in {

@@ -11,8 +11,8 @@ from bayesmilter.cli.doctor.postconf import check_configuration
 from bayesmilter.cli.setup.postconf import Postconf
 from bayesmilter.errors import BayesmilterError
 from tests.lab import dovecot as dovecot_lab
-from tests.lab.basics import eventually, free_port, open_folder, program, run
-from tests.lab.mail import message
+from tests.lab.basics import ROOT, eventually, free_port, open_folder, program, run
+from tests.lab.mail import deliver, field, message, spam
 from tests.lab.site import Site
 
 MASTER = """# A comment of the admin's.
@@ -127,13 +127,14 @@ def test_each_port_gets_the_milters_that_suit_it(host):
 
 
 def test_the_options_of_the_smtp_service_are_kept_and_shared_with_our_ports(host):
-    host.write(options="  -o {{smtpd_milters = unix:/a, unix:/b}} -o content_filter=scan:x -v")
+    host.write(OPENDKIM, "  -o {{smtpd_milters = unix:/a, unix:/b}} -o content_filter=scan:x -v")
     postfix = host.set_up()
     assert postfix.milters("smtp/inet") == ["unix:/a", "unix:/b", host.ours]
     assert postfix.table["smtp/inet"].endswith("smtpd -v")
     assert postfix.milters(host.release) == ["unix:/a", "unix:/b"]
     assert postfix.value("content_filter", host.release) == "scan:x"
     assert postfix.is_chrooted(host.release)
+    assert {state for state, _ in host.complaints()} == {"warning"}
 
 
 def test_undo_keeps_what_the_admin_changed_since(host):
@@ -208,6 +209,16 @@ def test_a_set_up_that_would_not_work_is_refused(host, postfix, proxy, cause):
     is_filter = host.site.tables.get("proxy", {}).get("mode") == "filter"
     with pytest.raises(BayesmilterError, match=cause):
         host.plan("content-filter" if is_filter else None)
+
+
+def test_by_hand_the_release_port_calls_our_milter_which_lets_the_mail_pass(
+    serve, site, postfix, dovecot, user
+):
+    junk = {"release_to": f"127.0.0.1:{postfix.ports['milter-release']}"}
+    deliver(serve("milter", policy={"action": "divert"}, junk=junk), spam(), user)
+    (held,) = site.lines("junk", "list")
+    site.run("junk", "release", held["id"])
+    assert field(dovecot.messages(user)[0], "X-Bayesmilter")[0].startswith("verdict=released")
 
 
 def test_a_unix_socket_must_be_within_the_chroot(host):
@@ -285,6 +296,14 @@ def test_dovecot_files_and_reports_beside_the_sites_own_sieve(host):
             assert it.config.read_text() == before
             assert not (folder / "bayesmilter").exists()
             assert not list((folder / "bin").iterdir())
+
+
+def test_push_is_not_added_twice(host, tmp_path):
+    file = tmp_path / "dovecot.conf"
+    file.write_text(f"ssl = no\n!include {ROOT}/config/dovecot/push.conf\n")
+    settings = host.plan(dovecot=file).texts[tmp_path / "bayesmilter" / "dovecot.conf"]
+    assert "junk.sieve" in settings
+    assert "imapsieve" not in settings
 
 
 def test_all_is_put_back_if_dovecot_objects(host, tmp_path):

@@ -6,6 +6,7 @@ from pathlib import Path
 from bayesmilter.cli.doctor.finding import Finding
 from bayesmilter.cli.setup import sockets
 from bayesmilter.cli.setup.postconf import Postconf, address_of, items, options, socket_of
+from bayesmilter.cli.setup.postfix import MILTER
 from bayesmilter.cli.setup.programs import ProgramError
 from bayesmilter.config import Settings
 from bayesmilter.config.values import is_loopback
@@ -114,11 +115,12 @@ def _displaced(postfix: Postconf, service: str, settings: Settings) -> list[Find
     theirs = postfix.value("content_filter")
     if theirs and options(postfix.table, path[-1]).get("content_filter") == "":
         lost.append(f"the content filter {theirs}")
-    remedy = "Run `bayesmilter setup`, or add it to the -o option in master.cf that hides it."
-    return [
-        Finding("fault", "other filters", f"{name} does not see mail to {service}", remedy)
-        for name in lost
-    ]
+    details = [f"{name} does not see mail to {service}" for name in lost]
+    # Where `setup` has been, an option that hides one is the admin's own, and may be meant.
+    if postfix.role(path[-1]) == "ours" or MILTER in postfix.written("smtpd_milters", service):
+        remedy = "If it should, add it to the -o option in master.cf that hides it."
+        return [Finding("warning", "other filters", detail, remedy) for detail in details]
+    return [Finding("fault", "other filters", detail, RUN_SETUP) for detail in details]
 
 
 def _check_sizes(postfix: Postconf, settings: Settings, callers: list[str]) -> Finding:
