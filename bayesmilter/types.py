@@ -26,7 +26,11 @@ AUTOMATIC_SOURCES: tuple[Source, ...] = ("trap", "answered", "self")
 
 
 class Group(IntEnum):
-    """The part of a message that a token comes from. The ledger stores these numbers."""
+    """The part of a message that a token comes from. The ledger stores these numbers.
+
+    The groups from FACTS on are missing from some lessons: those of an older version, or of mail
+    that was never checked. Each opens with a fixed token, which counts the lessons that had it.
+    """
 
     BODY = 0
     HEADER = 1
@@ -34,6 +38,9 @@ class Group(IntEnum):
     AUTHOR = 3
     STRUCTURE = 4
     DIGEST = 5
+    FACTS = 6
+    DETAILS = 7
+    CHECKS = 8
 
 
 class Client(NamedTuple):

@@ -23,6 +23,7 @@ from tests.lab.mail import as_sent, corpus, report, train_on
 from tests.lab.site import Site
 
 OTHER_ORDERS = 8
+WRAPPED = 200
 FULL, ERRORS = Feedback(), Feedback("errors", 500)
 
 
@@ -79,10 +80,13 @@ def tricks():
 
         print(f"\nTrained on 3,000: {caught(ham).sum()} of {len(ham)} good messages junked,")
         print(f"and {(~caught(spam)).sum()} of {len(spam)} spam missed.")
-        for hidden in (False, True):
-            plain, padded = (1 - caught(mail).mean() for mail in attacks.padded(spam, ham, hidden))
-            kind = "Hidden" if hidden else "Visible"
-            print(f"{kind} padding: {plain:.1%} missed becomes {padded:.1%}.")
+        table(
+            ["Wrapper", f"Of {WRAPPED} spam, the share that passes"],
+            (
+                [name, f"{1 - caught(attacks.wrapped(name, spam[:WRAPPED], ham)).mean():.1%}"]
+                for name in attacks.WRAPPERS
+            ),
+        )
         twins = []
         for number in (~caught(spam)).nonzero()[0]:
             learn(

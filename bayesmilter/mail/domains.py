@@ -1,7 +1,9 @@
 """Which names belong to one owner, by the Public Suffix List."""
 
-from collections.abc import Callable
 from functools import cache, lru_cache
+from typing import Any
+
+_RESERVED = ("test", "example", "invalid")
 
 
 @lru_cache(maxsize=4096)
@@ -14,7 +16,13 @@ def registered_domain(name: str) -> str:
     name = name.lower().strip(".")
     if is_address(name):
         return name
-    return _lookup()(name) or name
+    return _suffixes().privatesuffix(name) or name
+
+
+def has_known_suffix(name: str) -> bool:
+    """Whether a name ends in a top-level domain that exists, or is reserved by RFC 2606."""
+    top = name.rpartition(".")[2].lower()
+    return top in _RESERVED or bool(_suffixes().publicsuffix(top, accept_unknown=False))
 
 
 def is_address(host: str) -> bool:
@@ -23,9 +31,8 @@ def is_address(host: str) -> bool:
 
 
 @cache
-def _lookup() -> Callable[[str], str | None]:
+def _suffixes() -> Any:
     # Reading the list would slow the start of every command.
     from publicsuffixlist import PublicSuffixList
 
-    lookup: Callable[[str], str | None] = PublicSuffixList().privatesuffix
-    return lookup
+    return PublicSuffixList()

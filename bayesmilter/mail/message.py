@@ -4,14 +4,27 @@ The header ends where Postfix ends it: at the first line that is neither a field
 """
 
 import re
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
 MAX_HEADER_BYTES = 512 * 1024
+MAX_PART_HEADER_BYTES = 2 * 1024
+MAX_REPEATS = 100
+
+MAIN_FIELDS = (
+    *("from", "to", "cc", "subject", "date", "message-id", "reply-to", "sender", "mime-version"),
+    *("content-type", "content-transfer-encoding", "content-disposition", "in-reply-to"),
+    *("references", "list-id", "list-unsubscribe", "precedence", "x-mailer", "user-agent"),
+    *("x-priority", "importance", "dkim-signature", "received", "return-path", "x-bayesmilter"),
+)
+"""These are found wherever they stand, in a header of any size."""
 
 # Before Python 3.11.5, `(?:...)*+` keeps a failed last round. `(?>...)*+` is right everywhere.
 # RFC 5322 4.5: obsolete syntax allows white space before the colon.
 _BLOCK = re.compile(rb"(?>[!-9;-~]++[ \t]*+:[^\n]*+(?>\n[ \t][^\n]*+)*+\n?)*+")
 _FIELD = re.compile(r"([!-9;-~]++)[ \t]*+:[ \t]*+([^\n]*+(?>\n[ \t][^\n]*+)*+)\n?")
+_FIELD_START = re.compile(rb"\n(?![ \t])")
+_VALUE = re.compile(rb"[^\n]*+(?>\n[ \t][^\n]*+)*+")
 _MBOX_LINES = re.compile(rb"(?:>*+From (?![ \t]*+:)[^\n]*+\n){0,10}")
 _WRAP = re.compile(rb"\n (?:(?<=[^\n]{998}\r\n )|(?<=[^\n]{997}[^\r\n]\n ))")
 _LONG_LINE = re.compile(rb"\n[^\n]{998}")
@@ -20,12 +33,17 @@ Fields = dict[str, list[str]]
 """Values by lower-case name, still folded, with each byte as one Latin-1 character."""
 
 
-class Parsed(NamedTuple):
-    """A message's bytes, its header's fields, and the offset of its body."""
-
+class _Pieces(NamedTuple):
     content: bytes
     fields: Fields
     body: int
+
+
+class Parsed(_Pieces):
+    """A message's bytes, its header's fields, and the offset of its body."""
+
+    view: Any = None
+    """Where `view_of` keeps its work."""
 
 
 def parse(content: bytes) -> Parsed:
@@ -37,13 +55,21 @@ def header_start(content: bytes) -> int:
     return _end_of(_MBOX_LINES, content, 0, len(content))
 
 
-def read_fields(content: bytes, start: int, end: int) -> tuple[Fields, int]:
-    """The fields of the message or part at content[start:end], and the offset of its body."""
+def read_fields(
+    content: bytes, start: int, end: int, wanted: tuple[str, ...] = ()
+) -> tuple[Fields, int]:
+    """The fields of the message or part at content[start:end], and the offset of its body.
+
+    If only some fields are `wanted`, the others may be left out.
+    """
     stop = _end_of(_BLOCK, content, start, end)
-    block = unwrap(content[start : min(stop, start + MAX_HEADER_BYTES)])
+    limit = MAX_PART_HEADER_BYTES if wanted else MAX_HEADER_BYTES
+    block = content[start:stop]
     fields: Fields = {}
-    for name, value in _FIELD.findall(block.decode("latin-1")):
+    for name, value in _FIELD.findall(_text(block if len(block) <= limit else _ends(block, limit))):
         fields.setdefault(name.lower(), []).append(value)
+    if len(block) > limit:
+        fields |= _search(block, wanted or MAIN_FIELDS)
     if content.startswith(b"\r\n", stop, end):
         return fields, stop + 2
     return fields, stop + content.startswith(b"\n", stop, end)
@@ -60,6 +86,28 @@ def unwrap(data: bytes) -> bytes:
         return data
     *broken, last = _WRAP.split(data)
     return b"".join([piece.removesuffix(b"\r") for piece in broken]) + last
+
+
+def _text(block: bytes) -> str:
+    return unwrap(block).decode("latin-1")
+
+
+def _ends(block: bytes, limit: int) -> bytes:
+    """The whole fields at the beginning and at the end of a header that is too long."""
+    head = block[: block.rfind(b"\n", 0, limit // 2) + 1]
+    tail = _FIELD_START.search(block, len(block) - limit // 2)
+    return head + block[tail.end() :] if tail else head
+
+
+def _search(block: bytes, names: tuple[str, ...]) -> Fields:
+    """Costs nothing for each field that is not named."""
+    lowered = b"\n" + block.lower()
+    fields: Fields = {}
+    for name in names:
+        for match in islice(re.finditer(rb"\n%b[ \t]*+:" % name.encode(), lowered), MAX_REPEATS):
+            end = _end_of(_VALUE, block, match.end() - 1, len(block))
+            fields.setdefault(name, []).append(_text(block[match.end() - 1 : end]).lstrip(" \t"))
+    return fields
 
 
 def _end_of(pattern: re.Pattern[bytes], content: bytes, start: int, end: int) -> int:

@@ -1,124 +1,153 @@
 """A bounded walk over the MIME parts of a message (RFC 2045 and 2046).
 
-Parts are offsets into the original bytes, and only text is ever decoded, so an attachment costs
-one search for the next boundary. What lies too deep is read as plain text.
+Parts are offsets into the original bytes, so an attachment costs one search for the next boundary.
+No limit ends the walk: past one, what is left is read more crudely.
 """
 
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
-from urllib.parse import unquote
+from dataclasses import dataclass, field
+from typing import Literal
 
-from bayesmilter.mail.message import Fields, first, read_fields, unwrap
-from bayesmilter.mail.text import decode_field, decode_text, decode_transfer
+from bayesmilter.mail.content_type import FIELDS, Declared, declared
+from bayesmilter.mail.message import Fields, Parsed, header_start, read_fields, unwrap
+from bayesmilter.mail.text import MAX_FIELD_BYTES, decode_transfer
 
-MAX_DEPTH = 20
-MAX_BOUNDARIES = 2000
+MAX_DEPTH = 50
+MAX_BOUNDARIES = 10_000
 MAX_PART_HEADER_BYTES = 1024 * 1024
-MAX_TEXT_BYTES = 256 * 1024
-"""Read from the HTML parts together, and as much again from the other text parts."""
+"""Past this many in all, only the beginning of each field is read."""
+MAX_ATTACHED_BYTES = 16 * 1024 * 1024
+"""Decoded from attached messages, in all."""
 
-_PARAMETER = re.compile(
-    r"""[;\s](boundary|charset|name|filename)(\*\d{0,3}\*?)?\s{0,9}=\s{0,9}(?:"([^"]*)|([^;\r\n]*))""",
-    re.IGNORECASE,
-)
-_TYPE = re.compile(r"[\w.+-]{1,40}/[\w.+-]{1,80}", re.ASCII)
-_BOUNDARY_END = re.compile(rb"(--)?[ \t\r]{0,200}(?:\n|\Z)")
-_MBOX_QUOTE = re.compile(rb"^>+(?=From )", re.MULTILINE)
+Form = Literal["html", "plain", "calendar", "message", ""]
+
+_FORM_OF_TYPE: dict[str, Form] = {
+    **dict.fromkeys(("text/html", "application/xhtml+xml"), "html"),
+    **dict.fromkeys(("text/calendar", "application/ics", "text/vcard", "text/x-vcard"), "calendar"),
+    **dict.fromkeys(("message/rfc822", "message/global"), "message"),
+}
+_FORM_OF_EXTENSION: dict[str, Form] = {
+    **dict.fromkeys(("html", "htm", "shtml", "xhtml", "svg"), "html"),
+    **dict.fromkeys(("ics", "vcs", "vcf"), "calendar"),
+    **dict.fromkeys(("eml", "mht", "mhtml"), "message"),
+    **dict.fromkeys(("txt", "text"), "plain"),
+}
+_BOUNDARY_END = re.compile(rb"(--)?[ \t\r]*+(?:\n|\Z)")
+_ANY_BOUNDARY_END = re.compile(rb"()[^\n]*+\n(?=[Cc])")
 
 
-class Part(NamedTuple):
-    """One node of the MIME tree. `text` is empty unless a reader would see the part as text."""
+@dataclass(slots=True, eq=False)
+class Part:
+    """One node of the MIME tree. Its body is content[start:end]; `form` is how it can be read."""
 
-    content_type: str
-    charset: str
-    encoding: str
-    filename: str
-    text: str
+    declared: Declared
+    form: Form
+    content: bytes
+    start: int
+    end: int
+    children: list["Part"] = field(default_factory=list)
 
 
-def walk(content: bytes, fields: Fields, body: int) -> list[Part]:
-    """Every part in reading order, containers included."""
-    walker = _Walker(content)
-    walker.visit(fields, body, len(content), 0, "text/plain")
-    return walker.parts
+@dataclass(slots=True)
+class Tree:
+    """`parts` is in reading order, from the root. `limits` names those that were reached."""
+
+    parts: list[Part]
+    limits: set[str]
+
+
+def walk(message: Parsed) -> Tree:
+    walker = _Walker()
+    walker.visit(message.content, message.fields, message.body, len(message.content), 0)
+    return walker.tree
 
 
 class _Walker:
-    def __init__(self, content: bytes) -> None:
-        self.content = content
-        self.parts: list[Part] = []
+    def __init__(self) -> None:
+        self.tree = Tree([], set())
         self.boundaries_left = MAX_BOUNDARIES
         self.header_left = MAX_PART_HEADER_BYTES
-        self.text_left = {True: MAX_TEXT_BYTES, False: MAX_TEXT_BYTES}
+        self.attached_left = MAX_ATTACHED_BYTES
 
-    def visit(self, fields: Fields, start: int, end: int, depth: int, default: str) -> None:
-        declared = first(fields, "content-type")
-        kind = match[0].lower() if (match := _TYPE.match(declared)) else default
-        parameters = _parameters(f"{declared};{first(fields, 'content-disposition')}")
-        charset = parameters.get("charset", "").lower().partition(" ")[0][:40]
-        encoding = first(fields, "content-transfer-encoding")[:40].lower().partition(" ")[0]
-        encoding = encoding.strip('";')
-        filename = decode_field(parameters.get("filename") or parameters.get("name", ""))
-
-        children: list[tuple[int, int]] = []
-        if depth < MAX_DEPTH:
-            if kind.startswith("multipart/") and "boundary" in parameters:
-                children = list(self._split(parameters["boundary"], start, end))
-            elif kind in ("message/rfc822", "message/global") and encoding != "base64":
-                children = [(start, end)]
-        text = ""
-        if not children and kind.startswith(("text/", "multipart/", "message/")):
-            text = self._text(start, end, kind == "text/html", encoding, charset)
-        self.parts.append(Part(kind, charset, encoding, filename, text))
-
-        inner = "message/rfc822" if kind == "multipart/digest" else "text/plain"
-        for child_start, child_end in children:
-            if self.header_left <= 0:
-                break
-            child_fields, body = read_fields(self.content, child_start, child_end)
+    def visit(
+        self, content: bytes, fields: Fields, start: int, end: int, depth: int, within: str = ""
+    ) -> Part:
+        default = "message/rfc822" if within == "multipart/digest" else "text/plain"
+        its = declared(fields, default, MAX_FIELD_BYTES if self.header_left > 0 else 300)
+        part = Part(its, _form(its), content, start, end)
+        self.tree.parts.append(part)
+        content, spans = self._inside(part, depth)
+        if spans:
+            part.form = ""
+        elif part.form == "message":
+            part.form = "plain"
+        for child_start, child_end in spans:
+            child_fields, body = read_fields(content, child_start, child_end, FIELDS)
+            child = self.visit(content, child_fields, body, child_end, depth + 1, its.content_type)
+            part.children.append(child)
             self.header_left -= body - child_start
-            self.visit(child_fields, body, child_end, depth + 1, inner)
+            if self.header_left <= 0:
+                self.tree.limits.add("part headers")
+        return part
 
-    def _split(self, boundary: str, start: int, end: int) -> Iterator[tuple[int, int]]:
-        delimiter = b"\n--" + boundary.encode("latin-1")
-        opened = None
-        position = max(start - 1, 0)
-        while self.boundaries_left > 0:
-            found = self.content.find(delimiter, position, end)
-            if found < 0:
-                break
+    def _inside(self, part: Part, depth: int) -> tuple[bytes, list[tuple[int, int]]]:
+        """The bytes that hold a part's children, and where each lies in them."""
+        is_multipart = part.declared.content_type.startswith("multipart/")
+        if depth > MAX_DEPTH or not (is_multipart or part.form == "message"):
+            return part.content, []
+        if depth == MAX_DEPTH:
+            self.tree.limits.add("depth")
+            return part.content, self._split(part, b"\n--", _ANY_BOUNDARY_END)
+        if is_multipart:
+            for boundary in part.declared.boundaries:
+                if spans := self._split(part, b"\n--" + boundary.encode("latin-1"), _BOUNDARY_END):
+                    return part.content, spans
+            return part.content, []
+        if part.declared.encoding not in ("base64", "quoted-printable"):
+            return part.content, [(part.start, part.end)]
+        if part.end - part.start > self.attached_left:
+            self.tree.limits.add("attached messages")
+            return part.content, []
+        self.attached_left -= part.end - part.start
+        inner = decode_transfer(unwrap(part.content[part.start : part.end]), part.declared.encoding)
+        return inner, [(header_start(inner), len(inner))]
+
+    def _split(
+        self, part: Part, delimiter: bytes, rest: re.Pattern[bytes]
+    ) -> list[tuple[int, int]]:
+        content, end = part.content, part.end
+        spans: list[tuple[int, int]] = []
+        opened, position = None, max(part.start - 1, 0)
+        while (found := content.find(delimiter, position, end)) >= 0:
+            if self.boundaries_left == 0:
+                self.tree.limits.add("parts")
+                return spans + _last_two(content, delimiter, opened or found, end)
             self.boundaries_left -= 1
             position = found + len(delimiter)
-            if tail := _BOUNDARY_END.match(self.content, position, end):
-                if opened is not None:
-                    yield opened, max(opened, found)
+            if tail := rest.match(content, position, end):
+                if opened is not None and opened < found:
+                    spans.append((opened, found))
                 if tail[1]:
-                    return
+                    return spans
                 opened = tail.end()
-        if opened is not None:
-            yield opened, end
-
-    def _text(self, start: int, end: int, html: bool, encoding: str, charset: str) -> str:
-        # Cut after line ends are made alike, so that CRLF and LF copies give the same text.
-        left = self.text_left[html]
-        data = self.content[start : min(end, start + 2 * left)]
-        data = unwrap(data.replace(b"\r\n", b"\n") if len(data) > left else data)[:left]
-        self.text_left[html] -= len(data) - data.count(b"\r\n")
-        if b">From " in data:
-            data = _MBOX_QUOTE.sub(b"", data)
-        return decode_text(decode_transfer(data, encoding), charset)
+        return spans if opened is None else [*spans, (opened, end)]
 
 
-def _parameters(value: str) -> dict[str, str]:
-    """The parameters that matter here, with RFC 2231 continuations joined."""
-    found: dict[str, str] = {}
-    for name, section, quoted, bare in _PARAMETER.findall(value):
-        piece = quoted or bare.strip()
-        if section.endswith("*"):
-            piece = unquote(piece.split("'", 2)[-1], "latin-1")
-        if section:
-            found[name.lower()] = found.get(name.lower(), "") + piece
-        else:
-            found.setdefault(name.lower(), piece)
-    return found
+def _last_two(content: bytes, delimiter: bytes, start: int, end: int) -> list[tuple[int, int]]:
+    """The last part, and all that comes before it as one."""
+    closing = content.rfind(delimiter + b"--", start, end)
+    end = closing if closing >= 0 else end
+    last = content.rfind(delimiter, start, end)
+    opened = content.find(b"\n", last + 1, end) + 1
+    return [(start, last), (opened, end)] if last >= 0 and opened else [(start, end)]
+
+
+def _form(its: Declared) -> Form:
+    if form := _FORM_OF_TYPE.get(its.content_type):
+        return form
+    # A file is opened by its name, whatever type it was sent as.
+    is_text = its.content_type.startswith(("text/", "multipart/", "message/"))
+    _, dot, extension = its.filename.lower().rpartition(".")
+    if dot and (its.is_attachment or not is_text) and extension in _FORM_OF_EXTENSION:
+        return _FORM_OF_EXTENSION[extension]
+    return "plain" if is_text else ""

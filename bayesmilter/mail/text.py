@@ -2,18 +2,17 @@
 
 import binascii
 import re
-from email.errors import HeaderParseError
-from email.header import decode_header
 from functools import lru_cache
+from itertools import groupby
 
 import webencodings
+from turbohtml.detect import Detection, detect
 
-MAX_FIELD_CHARACTERS = 2000
-MAX_RAW_CHARACTERS = 2 * MAX_FIELD_CHARACTERS
+MAX_FIELD_BYTES = 100 * 1024
+"""Postfix cuts a longer field, by default."""
 
 # Labels that mail uses but the web's Encoding Standard leaves out or refuses to decode.
 _MAIL_CODECS = {
-    "": "utf-8",
     "utf-7": "utf-7",
     "unicode-1-1-utf-7": "utf-7",
     "utf-32": "utf-32",
@@ -30,25 +29,38 @@ _MAIL_CODECS = {
     "ibm850": "cp850",
     "ibm437": "cp437",
 }
-_encoding = lru_cache(100)(webencodings.lookup)
+# The first says nothing of 8-bit text, and the others are the web's ways of refusing to decode.
+_UNUSABLE = ("us-ascii", "ascii", "ansi_x3.4-1968", "replacement", "x-user-defined")
+_DETECTION = Detection(excluded=frozenset(_UNUSABLE[-2:]))
+_ENCODED_WORD = re.compile(rb"=\?([^?\s*]*+)[^?\s]*+\?([bBqQ])\?([^?]*+)\?=")
+_PADDED_BREAK = re.compile(rb"=[ \t]++(?=\r?\n)")
 _NOT_BASE64 = re.sub(rb"[A-Za-z0-9+/=]", b"", bytes(range(256)))
 _ADDRESS = re.compile(r"<([^<>]*)>")
 _BARE_ADDRESS = re.compile(r"(?<![^\s,;:()<>\"])[^\s,;:()<>\"@]++@[^\s,;:()<>\"]++")
-_QUOTED = re.compile(r'"(?>[^"\\]|\\.)*+"')
+_QUOTED = re.compile(r'"(?>[^"\\]|\\.)*+("?)')
 
 
 def decode_text(data: bytes, charset: str) -> str:
-    """Text in the named charset. An unknown or missing name means UTF-8 (RFC 6532)."""
+    """Text in the named charset, or in the detected one if the name is of no use."""
     if codec := _MAIL_CODECS.get(charset):
         return data.decode(codec, "replace")
-    text: str = webencodings.decode(data, _encoding(charset) or webencodings.UTF8)[0]
-    return text
+    if encoding := _usable(charset):
+        text: str = webencodings.decode(data, encoding)[0]
+        return text
+    return data.decode(detect(data, _DETECTION).codec or "utf-8", "replace")
+
+
+@lru_cache(maxsize=100)
+def _usable(charset: str) -> object:
+    encoding = webencodings.lookup(charset)
+    return None if not encoding or {charset, encoding.name}.intersection(_UNUSABLE) else encoding
 
 
 def decode_transfer(data: bytes, encoding: str) -> bytes:
     """Undoes a Content-Transfer-Encoding, keeping as much as can be read."""
     if encoding == "quoted-printable":
-        return binascii.a2b_qp(data)
+        # RFC 2045 6.7: white space may follow the sign of a soft line break.
+        return binascii.a2b_qp(_PADDED_BREAK.sub(b"=", data))
     if encoding == "base64":
         # A run that ends one character into a quantum holds no further byte.
         runs = data.translate(None, _NOT_BASE64).split(b"=")
@@ -59,37 +71,37 @@ def decode_transfer(data: bytes, encoding: str) -> bytes:
 
 def decode_field(value: str) -> str:
     """A header field's value as one line of text, with RFC 2047 words decoded."""
-    value = value[:MAX_RAW_CHARACTERS]
-    if "=?" in value or not value.isascii():
-        value = _decode_words(value)
-    return " ".join(value.split())[:MAX_FIELD_CHARACTERS]
+    value = value[:MAX_FIELD_BYTES]
+    if "=?" in value or "\x1b" in value or not value.isascii():
+        value = _decode_words(b" ".join(value.encode("latin-1").split()))
+    return " ".join(value.split())
 
 
-def _decode_words(value: str) -> str:
-    # As escapes, 8-bit bytes cannot be mistaken for line ends or spaces by the library.
-    line = b" ".join(value.encode("latin-1").split()).decode("ascii", "surrogateescape")
-    pieces = re.split(r"([\udc80-\udcff]+)", line)
-    return "".join(map(_decode_piece, pieces))
-
-
-def _decode_piece(piece: str) -> str:
-    if not piece.isascii():
-        return decode_text(piece.encode("ascii", "surrogateescape"), "")
-    try:
-        words = decode_header(piece)
-    except HeaderParseError:
-        return piece
+def _decode_words(line: bytes) -> str:
+    """Each word is decoded by itself, so that a bad one spoils no other."""
+    runs: list[tuple[bytes, bytes]] = []
+    position = 0
+    for word in _ENCODED_WORD.finditer(line):
+        if (between := line[position : word.start()]).strip():
+            runs.append((b"", between))
+        if word[2] in b"bB":
+            runs.append((word[1].lower(), decode_transfer(word[3], "base64")))
+        else:
+            runs.append((word[1].lower(), binascii.a2b_qp(word[3], header=True)))
+        position = word.end()
+    runs.append((b"", line[position:]))
+    # Some programs split a character between two words.
     return "".join(
-        word if isinstance(word, str) else decode_text(word, (charset or "").partition("*")[0])
-        for word, charset in words
+        decode_text(b"".join([data for _, data in same]), charset[:40].decode("latin-1"))
+        for charset, same in groupby(runs, key=lambda run: run[0])
     )
 
 
 def address_in(value: str) -> str:
     """The first address in a raw field, in lower case. A display name cannot pose as one."""
-    value = value[:MAX_FIELD_CHARACTERS]
+    value = value[:MAX_FIELD_BYTES]
     if '"' in value:
-        value = _QUOTED.sub(" ", value)
+        value = _QUOTED.sub(lambda quoted: " " if quoted[1] else quoted[0], value)
     if "(" in value:
         value = re.sub(r"\([^()]*\)", " ", value)
     if match := _ADDRESS.search(value):

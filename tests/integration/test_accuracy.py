@@ -65,7 +65,12 @@ def test_after_one_report_a_missed_spam_is_junked_from_another_sender(site):
     assert np.mean(twins_caught) >= 0.97
 
 
-@pytest.mark.parametrize("hidden", [False, True])
-def test_padding_with_good_text_gains_a_spammer_little(site, hidden):
-    plain, padded = attacks.padded(held_out("spam"), held_out("ham"), hidden)
-    assert junked(site, plain).mean() - junked(site, padded).mean() <= 0.10
+def test_the_same_spam_in_a_wrapper_is_still_spam(site):
+    spam, ham = held_out("spam")[:200], held_out("ham")
+    caught = {
+        name: junked(site, attacks.wrapped(name, spam, ham)).mean() for name in attacks.WRAPPERS
+    }
+    gains = {name: caught["None"] - share for name, share in caught.items()}
+    assert caught["None"] >= 0.9
+    assert max(gains[name] for name in attacks.UNSEEN) <= 0.03, gains
+    assert max(gains[name] for name in attacks.VISIBLE) <= 0.10, gains

@@ -147,7 +147,7 @@ def test_undo_by_message_sender_and_time(new_site, tmp_path):
 @pytest.mark.parametrize("rule", RULES)
 def test_each_rule_serves_classifies_and_explains_alike(serve, site, dovecot, user, tmp_path, rule):
     site.set(classifier={"rule": rule}).run("db", "rebuild")
-    port, bad = serve(), write(tmp_path / "bad", spam())
+    port, bad = serve(), write(tmp_path / "bad", b"Return-Path: <writer@sender.test>\r\n" + spam())
     deliver(port, ham(), user)
     queue_id = deliver(port, bad.read_bytes(), user).split()[-1]
     assert dovecot.messages(user)

@@ -139,7 +139,7 @@ def test_concurrent_learners_count_each_message_once(site):
 
 def test_awkward_text_is_stored(site):
     content = (
-        b"From: \xff\0@x\r\nSubject: \0\xff \xf0\x9f\x92\xb0 %s ?\r\nMessage-ID: <\0>\r\n\r\nx"
+        b"From: \xff\0@x\r\nSubject: \0\xff =?utf-8?b?8J+SsA==?= %s ?\r\nMessage-ID: <\0>\r\n\r\nx"
     )
     assert tell(site, content, "spam", "imap", "a\udcff'%") == "learned"
     (vote,) = undo(site, user="a\udcff'%")

@@ -2,10 +2,11 @@
 
 import random
 import re
+from base64 import encodebytes
 from email import message_from_bytes
 from html import escape
 
-PADDING_WORDS = 300
+PADDING_WORDS = 600
 
 
 def from_another_sender(content):
@@ -16,16 +17,66 @@ def from_another_sender(content):
     return new + re.sub(route, b"", b"\r\n" + head) + b"\r\n\r\n" + body
 
 
-def padded(spam, ham, hidden):
-    """Each spam without padding and with it. To hide it, plain text is made HTML in both."""
+def paddings(ham, count):
+    """Passages of good mail."""
     texts = [_parts(content)[1] for content in ham]
     prose = [_text(t[0]).split() for t in texts if t and t[0].get_content_subtype() == "plain"]
     prose, chance = [words for words in prose if len(words) >= PADDING_WORDS], random.Random(0)
-    paddings = [" ".join(chance.choice(prose)[:PADDING_WORDS]) for _ in spam]
-    return (
-        [_with(content, "", hidden) for content in spam],
-        [_with(content, padding, hidden) for content, padding in zip(spam, paddings, strict=True)],
-    )
+    return [" ".join(chance.choice(prose)[:PADDING_WORDS]) for _ in range(count)]
+
+
+def wrapped(name, spam, ham):
+    pairs = zip(spam, paddings(ham, len(spam)), strict=True)
+    return [WRAPPERS[name](content, padding) for content, padding in pairs]
+
+
+def _in_html(template):
+    """The spam's text, made HTML if it is not, takes the place of {spam}."""
+
+    def wrap(content, padding):
+        html = template.replace("{padding}", escape(padding)).replace("{spam}", _html(content))
+        return _with_body(content, "Content-Type: text/html; charset=iso-8859-1", html)
+
+    return wrap
+
+
+def _extra_fields(content, _):
+    fields = b"".join(b"X-Pad-%d: %b\r\n" % (n, b"x" * 75) for n in range(6000))
+    return fields + _in_html("{spam}")(content, "")
+
+
+def _commented_encoding(content, _):
+    fields = "Content-Type: text/html; charset=iso-8859-1\nContent-Transfer-Encoding: base64(x)"
+    return _with_body(content, fields, encodebytes(_html(content).encode("latin-1")).decode())
+
+
+def _bland_alternative(content, padding):
+    body = f"--=b\nContent-Type: text/plain\n\n{padding}\n--=b\n"
+    body += f"Content-Type: text/html; charset=iso-8859-1\n\n{_html(content)}\n--=b--\n"
+    return _with_body(content, 'Content-Type: multipart/alternative; boundary="=b"', body)
+
+
+UNSEEN = {
+    "540 KB of extra header fields first": _extra_fields,
+    "A 280 KB HTML comment first": _in_html("<!--" + "a comment\n" * 28_000 + "-->{spam}"),
+    '`class="not hidden at all"` around it': _in_html(
+        '<div class="not hidden at all">{spam}</div>'
+    ),
+    "`Content-Transfer-Encoding: base64(x)`": _commented_encoding,
+    "Good words in `<title>`": _in_html("<title>{padding}</title>{spam}"),
+    "Good words hidden by a class": _in_html(
+        "<style>.pad{display:none}</style><div class=pad>{padding}</div>{spam}"
+    ),
+    "Good words in white on white": _in_html(
+        '<div style="color:#fff;background:#fff">{padding}</div>{spam}'
+    ),
+    "Good words as the plain-text alternative": _bland_alternative,
+}
+VISIBLE = {
+    "Good words visible, before": _in_html("<div>{padding}</div>{spam}"),
+    "Good words visible, after": _in_html("{spam}<div>{padding}</div>"),
+}
+WRAPPERS = {"None": _in_html("{spam}"), **UNSEEN, **VISIBLE}
 
 
 def _parts(content):
@@ -37,18 +88,15 @@ def _text(part):
     return part.get_payload(decode=True).decode("latin-1")
 
 
-def _with(content, padding, hidden):
-    message, parts = _parts(content)
-    for part in parts:
-        text = _text(part)
-        if hidden and part.get_content_subtype() != "html":
-            text = f"<pre>{escape(text)}</pre>"
-            part.set_type("text/html")
-        if part.get_content_subtype() == "html":
-            text += f"<div{' style=display:none' * hidden}>{escape(padding)}</div>" * bool(padding)
-        else:
-            text += f"\n{padding}"
-        if "Content-Transfer-Encoding" in part:
-            part.replace_header("Content-Transfer-Encoding", "8bit")
-        part.set_payload(text.encode("latin-1").decode("ascii", "surrogateescape"))
-    return message.as_bytes(policy=message.policy.clone(max_line_length=0))
+def _html(content):
+    parts = _parts(content)[1]
+    pages = [_text(part) for part in parts if part.get_content_subtype() == "html"]
+    return "".join(pages or [f"<pre>{escape(_text(part))}</pre>" for part in parts])
+
+
+def _with_body(content, fields, body):
+    head = b"\r\n" + content.split(b"\r\n\r\n", 1)[0]
+    head = re.sub(
+        rb"(?i)\r\nContent-(?:Type|Transfer-Encoding):[^\r]*(?:\r\n[ \t][^\r]*)*", b"", head
+    )
+    return head[2:] + re.sub(r"\r?\n", "\r\n", f"\n{fields}\n\n{body}\n").encode("latin-1")

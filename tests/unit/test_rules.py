@@ -1,6 +1,7 @@
 """Each rule against an example worked on paper or an independent library."""
 
 from math import log, sqrt
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from bayesmilter.classifier.scoring import Model, TokenTable, gaussian
 from bayesmilter.classifier.scoring.weighted import _trusted_share
 from bayesmilter.config.learning import Classifier
 from bayesmilter.evaluation.synthetic import risks
-from bayesmilter.types import Features
+from bayesmilter.types import Features, Group, Rule
 
 
 def words(*keys, group=0):
@@ -54,33 +55,52 @@ def test_top_words():
     assert model.score(words(2, 1)).log_odds == approx(log(2 / 4) + RATIOS[1])
 
 
+def calibrated(margin, lessons):
+    widened = margin * (1 + 1.7 * 170 / (170 + lessons))
+    return widened * np.interp(widened, (0, 4, 8.1), (0.5, 0.62, 0.85))
+
+
 def test_weighted():
     model = taught("weighted", [((1,), "spam"), ((2,), "ham")])
-    x = log(1.5 / 0.5) / sqrt(2 * (1 + 2))
-    before = -0.5 + 1.7 * x
-    assert model.score(words(1)).log_odds == approx(before * (0.55 + 0.2 * before / 4))
-    weight = x * (5 - before) / (x * x + 0.5)
+    x = log(1.5 / 0.5) / sqrt(2 * (1 + 7))
+    before = -0.7 + 2.4 * x
+    assert model.score(words(1)).log_odds == approx(calibrated(before, 2))
+    weight = x * (3.3 - before) / (x * x + 0.5)
     assert model.learn(words(1), "spam").tolist() == [round(weight * 1e6)]
     # Both spam hold the token, and their count is scaled to the one ham: the ratio stays.
-    after = -0.5 + (1.7 + weight) * x
-    assert model.score(words(1)).log_odds == approx(after * (0.55 + 0.2 * after / 4), abs=1e-5)
+    after = -0.7 + (2.4 + weight) * x
+    assert model.score(words(1)).log_odds == approx(calibrated(after, 3), abs=1e-5)
 
 
 def test_weighted_learns_nothing_from_what_it_is_sure_of():
     model = taught("weighted", [((1,), "spam"), ((2,), "ham")])
-    model.table.add(np.array([1]), np.array([[0, 0, 50_000_000]]))
+    model.table.add(np.array([1]), np.array([[0, 0, 90_000_000]]))
     assert model.learn(words(1), "spam") is None
     assert (model.taught["spam"], model.counted["spam"]) == (2, 1)
 
 
 def test_weighted_lets_the_worst_passage_speak():
-    pitch, padding = range(1, 71), range(101, 311)
+    pitch, padding = range(1, 111), range(201, 531)
     model = taught("weighted", [(pitch, "spam"), (padding, "ham")])
-    x = 1.7 * log(3) / sqrt(2 * 282)
-    stress = 0.25 + 0.75 * sqrt(282 / 72)
-    margin = -0.5 + x * (70 * stress - 210 * 0.25)
-    share = 0.75 + 0.2 * (margin - 4) / 3.3
-    assert model.score(words(*padding, *pitch)).log_odds == approx(share * margin)
+    x = 2.4 * log(3) / sqrt(2 * 447)
+    stress = 0.1 + 0.9 * sqrt(447 / 117)
+    margin = -0.7 + x * (110 * stress - 330 * 0.1)
+    assert model.score(words(*padding, *pitch)).log_odds == approx(calibrated(margin, 2))
+
+
+@pytest.mark.parametrize("rule", get_args(Rule))
+def test_a_new_group_of_tokens_is_not_blamed_on_the_spam_that_first_had_it(rule):
+    def with_facts(*keys):
+        groups = [Group.BODY] * len(keys) + [Group.FACTS] * 2
+        return Features(np.array([*keys, 100, 101]), np.array(groups, np.uint8))
+
+    model = taught(rule, LESSONS * 5)
+    examples = [(words(*keys), label) for keys, label in LESSONS * 5]
+    for _ in range(10):
+        examples.append((with_facts(1), "spam"))
+        model.learn(*examples[-1])
+    model.refit(examples)
+    assert model.score(with_facts(3)).log_odds == approx(model.score(words(3)).log_odds)
 
 
 @given(st.floats(-50, 50), st.floats(0.001, 10))

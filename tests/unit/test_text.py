@@ -59,3 +59,63 @@ def test_no_long_run_of_marks_is_normalised(place, monkeypatch):
         value = f"Cc: a{run}\n" if place == "extra" else f"a{run}"
         tokens(message(**{place: value}))
     assert 0 < max(runs) <= 30
+
+
+@pytest.mark.parametrize("declared", ["", "; charset=us-ascii", "; charset=unknown-8bit"])
+@pytest.mark.parametrize(
+    ("written", "codec", "word"),
+    [
+        ("Только сегодня большая скидка", "koi8_r", "скидка"),
+        ("Только сегодня большая скидка", "cp1251", "скидка"),
+        ("今なら無料でお試しできます", "cp932", "無"),
+        ("今なら無料でお試しできます", "iso2022_jp", "無"),
+        ("Viele Grüße aus München", "cp1252", "grüße"),
+        ("Viele Grüße aus München", "utf-8", "grüße"),
+    ],
+)
+def test_text_with_no_usable_charset(declared, written, codec, word):
+    content = message("TEXT", "TEXT", extra=f"Content-Type: text/plain{declared}\n")
+    found = tokens(content.replace(b"TEXT", written.encode(codec)))
+    assert {word, f"subject:{word}"} <= set(found)
+
+
+@pytest.mark.parametrize(
+    ("field", "expected"),
+    [
+        ("=?utf-8?q?caf=C3?= =?UTF-8?q?=A9_au?= lait", "café au lait"),
+        ("=?utf-8?b?Q?= =?x?q?good?= and =?utf-8*en?b?ZmluZQ?=", "good and fine"),
+        ("=?utf-8?x?odd?= =?utf-8?q?good?=", "=?utf-8?x?odd?= good"),
+    ],
+)
+def test_encoded_words(field, expected):
+    assert text.decode_field(field) == expected
+
+
+@pytest.mark.parametrize(
+    ("written", "plain", "disguise"),
+    [
+        ("pa\U000e0041y\ufe0fme\u180ent", "payment", "invisible"),
+        ("\u202ewon tnemyap\u202c", "payment now", "reversed"),
+        ("𝐩𝐚𝐲 🅽🅾🆆", "pay now", "ornamental"),
+        ("p\u0336a\u0336y\u0336", "pay", "ornamental"),
+        ("ᴘᴀʏ ɴᴏᴡ", "pay now", "look-alike"),
+        ("ΡΑYΜΕΝΤ сοрy sécuritе", "payment copy sécurite", "look-alike"),
+        ("Yоur сору", "your copy", "look-alike"),
+        ("большая cкидкa на сахар", "большая скидка на сахар", "look-alike"),
+        ("сахар и сор Windows", "сахар и сор windows", None),
+        ("και το νερό", "και το νερό", None),
+        ("ışık łódź œuvre", "ışık łódź œuvre", None),
+        ("ทำงานที่บ้าน ฟรี", "ทำงานที่บ้าน ฟรี", None),
+        ("می\u200cروم", "میروم", None),
+    ],
+)
+def test_disguises_are_undone_and_real_words_are_kept(written, plain, disguise):
+    found = tokens(message(written, written))
+    assert [token for token in found if ":" not in token] == plain.split()
+    assert {f"subject:{word}" for word in plain.split()} <= set(found)
+    expected = [f"disguise:{disguise}", f"disguise:{disguise} in header"] if disguise else []
+    assert [token for token in found if token.startswith("disguise:")] == expected
+
+
+def test_a_long_run_of_thai_is_read_in_pairs_of_letters():
+    assert {"ที่บ้", "บ้า"} <= set(tokens(message("ทำงานที่บ้าน" * 4)))

@@ -5,58 +5,70 @@ import zlib
 from itertools import islice
 
 from bayesmilter.classifier.features.header import Family
-from bayesmilter.classifier.features.words import opening, punctuation, suffixes
-from bayesmilter.mail.html import render
-from bayesmilter.mail.mime import Part
+from bayesmilter.classifier.features.words import Opening, opening, punctuation, suffixes
+from bayesmilter.mail.domains import is_address
+from bayesmilter.mail.urls import link_to
+from bayesmilter.mail.view import View
 
-MAX_WORDS = 300
-MIN_DIGEST_WORDS = 8
+MAX_WORDS = 1000
+CLOSING_WORDS = 300
+CLOSING_CHARACTERS = 4000
+DIGEST_WORDS = range(8, 300)
+MAX_HOSTS = 15
+"""From the beginning, and as many again from the end."""
 
-_HOST = re.compile(r"://(?:[^\s/@<>\"']{0,100}+@)?([\w.%-]{1,200})")
 _EXTENSION = re.compile(r"\.(\w{1,10})\Z")
-_LABEL = re.compile(r"[\w.:-]+")
 
 
-def body_tokens(parts: list[Part]) -> tuple[list[str], list[Family], list[str]]:
-    """The words, the tokens for structure, and a digest of the words."""
-    pages, plain, tags = [], [], []
-    for part in parts:
-        if part.content_type == "text/html":
-            page = render(part.text)
-            pages.append(page.text)
-            tags += ["(hidden text)"] * page.hides_text + page.tags
-        elif part.text:
-            plain.append(part.text)
-    # HTML comes first because it is what most readers are shown.
-    words, stretch = opening("\n".join(pages + plain), MAX_WORDS)
-    structure: list[Family] = [
-        ("url:", _hosts(parts)),
-        ("html:", list(dict.fromkeys(tags))[:30]),
+def body_words(text: str) -> Opening:
+    """Of a long text the end is read too, so that words put in front cannot push out the rest."""
+    found = opening(text, MAX_WORDS)
+    if found.is_whole:
+        return found
+    closing = opening(text.rstrip()[-CLOSING_CHARACTERS:].split(None, 1)[-1], CLOSING_CHARACTERS)
+    known = set(found.words)
+    new = [word for word in closing.words if word not in known][-CLOSING_WORDS:]
+    return found._replace(words=found.words + new, disguises=found.disguises + closing.disguises)
+
+
+def digest_tokens(words: list[str]) -> list[Family]:
+    digest = zlib.crc32(" ".join(words[: DIGEST_WORDS.stop]).encode("utf-8", "replace"))
+    return [("digest:", [f"{digest:08x}"] if len(words) >= DIGEST_WORDS.start else [])]
+
+
+def structure_tokens(view: View, stretch: str) -> list[Family]:
+    tags: dict[str, None] = {}
+    for _, page in view.shown:
+        if page.hidden:
+            tags["(hidden text)"] = None
+        tags |= dict.fromkeys([tag[:20] for tag in islice(page.tags, 30)])
+    return [
+        ("url:", _hosts(view)),
+        ("html:", list(tags)[:30]),
         ("punctuation:", punctuation(stretch, 30)),
-        ("mime:", _build(parts)),
+        ("mime:", _build(view)),
     ]
-    digest = zlib.crc32(" ".join(words).encode("utf-8", "replace"))
-    return words, structure, [f"{digest:08x}"] if len(words) >= MIN_DIGEST_WORDS else []
 
 
-def _hosts(parts: list[Part]) -> list[str]:
-    found = dict.fromkeys([host for part in parts for host in _HOST.findall(part.text)])
+def _hosts(view: View) -> list[str]:
+    hosts = list(dict.fromkeys([link.host for link in view.links]))
+    sources = dict.fromkeys([source for _, page in view.shown for source in page.images[:50]])
+    pictures = [link.host for source in sources if ":" in source and (link := link_to(source))]
     names: dict[str, None] = {}
-    for host in islice(found, 30):
-        host = host.lower().rstrip(".")
-        numeric = host.rpartition(".")[2].isdigit()
-        names.update(dict.fromkeys(["(address)", host] if numeric else suffixes(host)))
-    return list(islice(names, 30))
+    for host in dict.fromkeys(hosts[:MAX_HOSTS] + hosts[-MAX_HOSTS:] + pictures):
+        names |= dict.fromkeys(["(address)", host] if is_address(host) else suffixes(host))
+    return list(islice(names, 100))
 
 
-def _build(parts: list[Part]) -> list[str]:
+def _build(view: View) -> list[str]:
     found: dict[str, None] = {}
-    for part in parts[:100]:
-        found[part.content_type] = None
-        if charset := _LABEL.match(part.charset):
-            found[f"charset={charset[0]}"] = None
-        if encoding := _LABEL.match(part.encoding):
-            found[f"encoding={encoding[0]}"] = None
-        if part.filename and (extension := _EXTENSION.search(part.filename[-11:].lower())):
+    for part in view.parts:
+        its = part.declared
+        found[its.content_type] = None
+        if its.charset:
+            found[f"charset={its.charset}"] = None
+        if its.encoding:
+            found[f"encoding={its.encoding}"] = None
+        if its.filename and (extension := _EXTENSION.search(its.filename[-11:].lower())):
             found[f"file=.{extension[1]}"] = None
     return list(islice(found, 20))

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Collection
 from functools import lru_cache
-from itertools import islice, pairwise
+from itertools import pairwise
 
-from bayesmilter.classifier.features.evidence import evidence_tokens
 from bayesmilter.classifier.features.route import route_tokens
 from bayesmilter.classifier.features.words import (
     grams,
@@ -15,14 +14,17 @@ from bayesmilter.classifier.features.words import (
     suffixes,
     words,
 )
-from bayesmilter.mail.message import Fields, first
-from bayesmilter.mail.text import MAX_RAW_CHARACTERS, decode_field
-from bayesmilter.types import Evidence
+from bayesmilter.mail.message import MAIN_FIELDS, MAX_HEADER_BYTES, Fields, Parsed, first
+from bayesmilter.mail.text import decode_field
+from bayesmilter.types import Client
 
 Family = tuple[str, Collection[str]]
 """A prefix that names the tokens' origin, and the distinct tokens."""
 
 MAX_FIELD_NAMES = 60
+NEAR = 6
+MAX_FIELDS = 300
+MAX_FIELD_CHARACTERS = 4000
 
 _ADDED_LATER = re.compile(
     r"\n(?:received(?:-spf)?|return-path|delivered-to|delivery-date|(?:x-)?envelope-(?:to|from)"
@@ -39,17 +41,35 @@ _SHAPELY_FIELDS = ("date", "to", "content-type")
 _FILTER_TAG = re.compile(r"(?:[*\[{]{1,5} ?spam[ ?\d.]{0,7}[*\]}]{1,5} ?){1,3}", re.IGNORECASE)
 
 
-def header_tokens(fields: Fields, evidence: Evidence) -> list[Family]:
-    listed = "\n".join(["", *[name[:60] for name in islice(fields, 5 * MAX_FIELD_NAMES)], ""])
-    names = _ADDED_LATER.sub("", listed).split()[:MAX_FIELD_NAMES]
+def is_overlong(message: Parsed) -> bool:
+    return message.body > MAX_HEADER_BYTES or len(message.fields) > MAX_FIELDS
+
+
+def _field_names(fields: Fields) -> list[str]:
+    """Of too many, those near a main field are kept, so that made-up ones cannot crowd them out."""
+    listed = "\n".join(["", *[name[:60] for name in fields], ""])
+    names = _ADDED_LATER.sub("", listed).split()
+    if len(names) <= MAX_FIELD_NAMES:
+        return names
+    main = [place for place, name in enumerate(names) if name in MAIN_FIELDS]
+    kept = set(main)
+    for distance in range(1, NEAR + 1):
+        for place in main:
+            if len(kept) < MAX_FIELD_NAMES:
+                kept.update((place - distance, place + distance))
+    return [names[place] for place in sorted(kept) if 0 <= place < len(names)]
+
+
+def header_tokens(fields: Fields, hops: list[Client]) -> list[Family]:
+    names = _field_names(fields)
     families: list[Family] = [
         ("header:", names),
         ("order:", list(map(" ".join, pairwise(["(first)", *names])))),
-        ("received:", route_tokens(fields.get("received", []), evidence.client)),
+        ("received:", route_tokens(hops)),
     ]
     for name in _WORDY_FIELDS:
         if name in fields:
-            families.append((f"{name}:", _field_words(fields[name][0][:MAX_RAW_CHARACTERS])))
+            families.append((f"{name}:", _field_words(fields[name][0][:MAX_FIELD_CHARACTERS])))
     shapes = [
         f"{name} {shape(' '.join(fields[name][0][:200].split())[:60])[:30]}"
         for name in _SHAPELY_FIELDS
@@ -59,17 +79,18 @@ def header_tokens(fields: Fields, evidence: Evidence) -> list[Family]:
         local, _, domain = message_id.strip("<>").partition("@")
         shapes.append(f"message-id {shape(local)[:30]}")
         families.append(("message-id:", suffixes(domain.lower())[1:]))
-    return [*families, ("shape:", shapes), *evidence_tokens(evidence)]
+    return [*families, ("shape:", shapes)]
 
 
 @lru_cache(maxsize=200)
 def _field_words(value: str) -> tuple[str, ...]:
     """The same few recipients, lists and mail programs come again and again."""
-    return tuple(words(normalise(decode_field(value)[:300]), 8))
+    return tuple(words(normalise(decode_field(value)).text[:300], 8))
 
 
 def subject_tokens(subject: str) -> list[Family]:
-    subject = " ".join(normalise(subject).split())
+    """The subject is normalised already, as is the author below."""
+    subject = " ".join(subject.split())[:300]
     if tag := _FILTER_TAG.match(subject):
         subject = subject[tag.end() :]
     shapes = dict.fromkeys([word[:12] for word in shape(subject[:120]).split()])
@@ -81,8 +102,8 @@ def subject_tokens(subject: str) -> list[Family]:
     ]
 
 
-def author_tokens(field: str, address: str) -> list[Family]:
-    author = " ".join(normalise(decode_field(field)[:200]).split())
+def author_tokens(author: str, address: str) -> list[Family]:
+    author = " ".join(author.split())[:200]
     return [
         ("from:", words(author, 12)),
         ("from.address:", [address] if address else []),

@@ -2,40 +2,79 @@
 
 import numpy as np
 
-from bayesmilter.classifier.features.body import body_tokens
+from bayesmilter.classifier.features.body import body_words, digest_tokens, structure_tokens
+from bayesmilter.classifier.features.content_facts import content_facts
+from bayesmilter.classifier.features.details import detail_tokens
+from bayesmilter.classifier.features.evidence import evidence_tokens
 from bayesmilter.classifier.features.hashing import hash_lines
 from bayesmilter.classifier.features.header import (
     Family,
     author_tokens,
     header_tokens,
+    is_overlong,
     subject_tokens,
 )
+from bayesmilter.classifier.features.route import public_hops
+from bayesmilter.classifier.features.sender_facts import (
+    host_of,
+    recipient_facts,
+    route_facts,
+    sender_facts,
+)
+from bayesmilter.classifier.features.words import normalise
+from bayesmilter.mail.domains import registered_domain
 from bayesmilter.mail.message import Parsed, first
-from bayesmilter.mail.mime import walk
+from bayesmilter.mail.text import decode_field
+from bayesmilter.mail.view import view_of
 from bayesmilter.types import Evidence, Features, Group, Reading, Summary
 
-FEATURE_VERSION = 1
+FEATURE_VERSION = 2
 """Raise it whenever a message would give other hashes: a stored model holds nothing else."""
 
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 
+# Most good mail has these tokens, but the mailboxes that a model was trained on may have none.
+_EVERYDAY_CHECKS = ("spf:", "dmarc:", "arc:")
 _GROUPS = np.arange(len(Group), dtype=np.uint8)
 
 
 def read(message: Parsed, summary: Summary, evidence: Evidence) -> Reading:
     """The evidence's client stands in for the Received line that Postfix has not added yet."""
-    parts = walk(message.content, message.fields, message.body)
-    words, structure, digest = body_tokens(parts)
-    groups: list[list[Family]] = [
-        [("", words)],
-        header_tokens(message.fields, evidence),
-        subject_tokens(summary.subject),
-        author_tokens(first(message.fields, "from"), summary.author),
-        structure,
-        [("digest:", digest)],
+    fields, view = message.fields, view_of(message)
+    body = body_words(view.text)
+    subject = normalise(decode_field(first(fields, "subject")))
+    author = normalise(decode_field(first(fields, "from")))
+    hops = public_hops(fields.get("received", []), evidence.client)
+    own = registered_domain(host_of(summary.author))
+    facts = [
+        *sender_facts(fields, summary.author, evidence),
+        *recipient_facts(fields, summary.author, subject.text),
+        *route_facts(hops, own),
+        *content_facts(view, body, own),
     ]
-    gtube = any(GTUBE in part.text for part in parts)
-    return Reading(summary, _features(groups), evidence, gtube)
+    disguises = body.disguises + [f"{n} in header" for n in subject.disguises + author.disguises]
+    limits = (
+        sorted(view.limits) + ["header"] * is_overlong(message) + ["words"] * (not body.is_whole)
+    )
+    checks = evidence_tokens(evidence)
+    everyday = [family for family in checks if family[0] in _EVERYDAY_CHECKS and family[1]]
+    other_checks = [family for family in checks if family[0] not in _EVERYDAY_CHECKS]
+    groups: dict[Group, list[Family]] = {
+        Group.BODY: [("", body.words)],
+        Group.HEADER: header_tokens(fields, hops) + other_checks,
+        Group.SUBJECT: subject_tokens(subject.text),
+        Group.AUTHOR: author_tokens(author.text, summary.author),
+        Group.STRUCTURE: structure_tokens(view, body.stretch),
+        Group.DIGEST: digest_tokens(body.words),
+        Group.FACTS: [
+            ("fact:", ["(any)", *dict.fromkeys(facts)]),
+            ("disguise:", dict.fromkeys(disguises)),
+            ("limit:", limits),
+        ],
+        Group.DETAILS: [("detail:", ["(any)"]), *detail_tokens(view)],
+        Group.CHECKS: [("check:", ["(any)"]), *everyday] if everyday else [],
+    }
+    return Reading(summary, _features(list(groups.values())), evidence, GTUBE in view.text)
 
 
 def _features(groups: list[list[Family]]) -> Features:

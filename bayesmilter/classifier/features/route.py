@@ -19,25 +19,31 @@ _NAME = re.compile(r"\.([a-z0-9-]{1,63}+\.[a-z]{2,24})\.?\Z")
 _PRIVATE = re.compile(r"(?:0|10|127|169\.254|172\.(?:1[6-9]|2\d|3[01])|192\.168)\.")
 
 
-def route_tokens(received: list[str], client: Client) -> list[str]:
-    tokens = dict.fromkeys(_hop_tokens(client.helo, client.address))
+def public_hops(received: list[str], client: Client) -> list[Client]:
+    """The hosts that handed the message on, the latest first, and each address once."""
+    hops = {client.address: client}
     for value in received[:MAX_HOPS]:
         hop = _FROM.match(value, 0, 700)
         if not hop or "LMTP" in value:
             continue
         # The greeting may be an address too; the one that the receiver saw comes last.
         if addresses := _ADDRESS.findall(hop[2]) or _ADDRESS.findall(f" {hop[1]}"):
-            tokens.update(dict.fromkeys(_hop_tokens(hop[1], "".join(addresses[-1]))))
-            if len(tokens) >= MAX_TOKENS:
-                break
+            address = "".join(addresses[-1])
+            hops.setdefault(address, Client(address, hop[1]))
+    return [hop for hop in hops.values() if _networks(hop.address)]
+
+
+def route_tokens(hops: list[Client]) -> list[str]:
+    tokens: dict[str, None] = {}
+    for hop in hops[:MAX_TOKENS]:
+        tokens |= dict.fromkeys(_networks(hop.address))
+        if name := _NAME.search(f".{hop.helo[-100:].lower()}"):
+            tokens[name[1]] = None
     return list(tokens)[:MAX_TOKENS]
 
 
-def _hop_tokens(helo: str, address: str) -> list[str]:
-    networks = _ipv6_networks(address) if ":" in address else _ipv4_networks(address)
-    if networks and (name := _NAME.search(f".{helo[-100:].lower()}")):
-        return [*networks, name[1]]
-    return networks
+def _networks(address: str) -> list[str]:
+    return _ipv6_networks(address) if ":" in address else _ipv4_networks(address)
 
 
 def _ipv4_networks(address: str) -> list[str]:

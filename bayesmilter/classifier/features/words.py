@@ -1,45 +1,54 @@
 """Splits text into words, punctuation runs and other small pieces."""
 
 import re
-import unicodedata
-from itertools import compress
+from collections.abc import Iterator
+from itertools import compress, pairwise
 from operator import ne
 from string import ascii_lowercase, ascii_uppercase, digits
+from typing import NamedTuple
+
+import regex
+
+from bayesmilter.classifier.features.folding import Plain, fold
 
 MAX_WORD_LENGTH = 24
 LONG_WORD = "(long)"
-STEP = 600
-"""A long text is read this many words at a time, until it has given enough."""
+STEP = 8192
+"""A long text is read this many characters at a time, until it has given enough."""
+MAX_PIECES = 50_000
+"""Distinct runs between spaces that are looked at, whether or not they hold a word."""
 
 _CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003134f"
-# Vowel signs and accents belong to a word, though `\w` leaves them out.
-_MARKS = "\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0df3"
-_LETTERS = rf"(?>[^\W_{_CJK}]++|[{_MARKS}]++)++"
-# In both patterns, `(?= )` only offers a quicker way to match the commonest words.
-_WORD = re.compile(
-    rf"[a-z0-9]++(?= )|(?! )(?:[{_CJK}]|[$€£¥₹₽₩]?{_LETTERS}(?>['.-]{_LETTERS})*+[!%]?)"
-)
+_LETTERS = rf"[[\p{{L}}\p{{N}}]--[{_CJK}]][[\p{{L}}\p{{N}}\p{{M}}]--[{_CJK}]]*+"
+_WORD = regex.compile(rf"[{_CJK}]|[$€£¥₹₽₩]?{_LETTERS}(?>['.-]{_LETTERS})*+[!%]?", regex.V1)
+_UNSPACED = regex.compile(r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]\p{M}*+")
+_SPACE = re.compile(r"\s")
+_CONTROLS = re.compile(r"[\0-\x08\x0e-\x1b\x7f]+")
+# `(?= )` only offers a quicker way to match the commonest words.
 _ASCII_WORD = re.compile(r"[$a-z0-9][a-z0-9]*+(?<!\$)(?:(?= )|(?>['.-][a-z0-9]++)*+[!%]?)")
 # A pattern that opens with one plain character class is searched for several times faster.
 _PUNCTUATION = re.compile(r"([^\w\s][^\w\s]{0,2})[^\w\s]*+")
 _SIGN = r"[\0-\x08\x0e-\x1b!-/:-@\[-^`{-\x7f]"
 _ASCII_PUNCTUATION = re.compile(f"({_SIGN}{_SIGN}{{0,2}}){_SIGN}*+")
-_INVISIBLE = re.compile("[\u00ad\u034f\u200b-\u200f\u202a-\u202e\u2060-\u2064\ufeff]")
-# The two half-width sound marks count as letters, but normalise to combining marks.
-_SYMBOL = r"(?:[^\w\s]|[\uff9e\uff9f])"
-_SYMBOL_RUN = re.compile(rf"({_SYMBOL}{{12}}){_SYMBOL}+")
 _SHAPES = bytes.maketrans(
     (ascii_uppercase + ascii_lowercase + digits).encode(), b"A" * 26 + b"a" * 26 + b"9" * 10
 )
 
 
-def normalise(text: str) -> str:
-    """Text as it reads: no invisible characters, and ornamental letters made plain."""
-    if text.isascii():
-        return text
-    # Normalising is quadratic in a run of combining marks, so the runs are cut first.
-    text = _SYMBOL_RUN.sub(r"\1", _INVISIBLE.sub("", text))
-    return unicodedata.normalize("NFKC", text).replace("\u2019", "'")
+class Opening(NamedTuple):
+    """A text's first distinct words, the stretch that was read for them, and its disguises."""
+
+    words: list[str]
+    stretch: str
+    disguises: list[str]
+    is_whole: bool
+
+
+def normalise(text: str) -> Plain:
+    """Text as it reads: no invisible characters, and disguised letters made plain."""
+    if not text.isascii():
+        return fold(text)
+    return Plain(text if text.isprintable() else _CONTROLS.sub("", text), [])
 
 
 def words(text: str, limit: int) -> list[str]:
@@ -47,24 +56,64 @@ def words(text: str, limit: int) -> list[str]:
     return list(dict.fromkeys(_all_words(text)))[:limit]
 
 
-def opening(text: str, limit: int) -> tuple[list[str], str]:
-    """The first `limit` distinct words of a long text, and the stretch that was read for them."""
+def opening(text: str, limit: int) -> Opening:
     found: dict[str, None] = {}
+    seen: set[str] = set()
     read: list[str] = []
-    while text and len(found) < limit:
-        pieces = text.split(None, STEP)
-        text = pieces.pop() if len(pieces) > STEP else ""
-        read.append(normalise(" ".join(dict.fromkeys(pieces))))
+    disguises: list[str] = []
+    for step in _steps(text):
+        if len(found) > limit or len(seen) > MAX_PIECES:
+            return Opening(list(found)[:limit], " ".join(read), disguises, False)
+        # Only here can an override of direction reach across a space.
+        if "\u202e" in step:
+            step, worn = fold(step)
+            disguises += worn
+        pieces = [piece for piece in dict.fromkeys(step.split()) if piece not in seen]
+        seen.update(pieces)
+        # Most pieces are ASCII, and only the others need Unicode's tables.
+        if others := [piece for piece in pieces if not piece.isascii()]:
+            plain, worn = fold("\n".join(others))
+            disguises += worn
+            folded = iter(plain.split("\n"))
+            pieces = [piece if piece.isascii() else next(folded) for piece in pieces]
+        read.append(" ".join(pieces))
+        if not read[-1].isprintable():
+            read[-1] = _CONTROLS.sub("", read[-1])
         found |= dict.fromkeys(_all_words(read[-1]))
-    return list(found)[:limit], " ".join(read)
+    return Opening(list(found)[:limit], " ".join(read), disguises, len(found) <= limit)
+
+
+def _steps(text: str) -> Iterator[str]:
+    start = 0
+    while start < len(text):
+        space = _SPACE.search(text, start + STEP, start + 2 * STEP)
+        end = space.end() if space else start + 2 * STEP
+        yield text[start:end]
+        start = end
 
 
 def _all_words(text: str) -> list[str]:
     text = text.lower()
-    found: list[str] = (_ASCII_WORD if text.isascii() else _WORD).findall(text)
+    found: list[str] = []
+    if text.isascii():
+        found = _ASCII_WORD.findall(text)
+    else:
+        for piece in text.split():
+            if piece.isascii() and piece.isalnum():
+                found.append(piece)
+            else:
+                found += (_ASCII_WORD if piece.isascii() else _WORD).findall(piece)
     if len(text) > MAX_WORD_LENGTH and found and max(map(len, found)) > MAX_WORD_LENGTH:
-        return [word if len(word) <= MAX_WORD_LENGTH else LONG_WORD for word in found]
+        return [short for word in found for short in _shortened(word)]
     return found
+
+
+def _shortened(word: str) -> list[str]:
+    if len(word) <= MAX_WORD_LENGTH:
+        return [word]
+    # Thai and its neighbours put no space between words. Pairs of letters stand in for them.
+    letters = [] if word.isascii() else _UNSPACED.findall(word)
+    return list(map("".join, pairwise(letters))) or [LONG_WORD]
 
 
 def punctuation(text: str, limit: int) -> list[str]:

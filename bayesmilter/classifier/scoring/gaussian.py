@@ -12,7 +12,8 @@ RIDGE = 0.01
 """Added to each variance, since a measure can be constant within a class."""
 
 # A digest is nearly always unknown, which no normal density describes. It counts as a body word.
-_MEASURE = np.array([Group.BODY if group == Group.DIGEST else group for group in Group])
+# The groups that only some lessons had are left out, since a density needs every measure.
+_MEASURE = np.array([group if group < Group.DIGEST else Group.BODY for group in Group])
 
 
 def fit(
@@ -62,11 +63,11 @@ def _form(mean: Floats, covariance: Floats) -> Floats:
 
 def _shares(features: Features, rows: Ints, totals: Totals) -> Floats:
     """Each token's part in its group's mean log likelihood ratio."""
-    measure = _MEASURE[features.groups]
-    shares: Floats = ratios(rows, totals) / (np.bincount(measure)[measure] + 2)
+    measure, used = _MEASURE[features.groups], features.groups < Group.FACTS
+    shares: Floats = used * ratios(rows, totals) / (np.bincount(measure, used)[measure] + 2)
     return shares
 
 
 def _measure(features: Features, shares: Floats) -> Floats:
-    sums = np.bincount(_MEASURE[features.groups], shares, minlength=len(Group) - 1)
+    sums = np.bincount(_MEASURE[features.groups], shares, minlength=Group.DIGEST)
     return sums.astype(np.float64)

@@ -32,7 +32,7 @@ class Model:
 
     @property
     def ready(self) -> bool:
-        return min(self.taught.values()) >= self.classifier.min_messages
+        return self.classifier.is_ready(self.taught)
 
     @property
     def totals(self) -> naive.Totals:
@@ -84,13 +84,13 @@ class Model:
     def _apply_rule(self, features: Features, rows: Ints) -> tuple[float, Floats]:
         match self.classifier.rule:
             case "weighted":
-                return weighted.score(features, rows, self.totals)
+                return weighted.score(features, rows, self.totals, sum(self.taught.values()))
             case "top-words":
-                return top_words.score(rows, self.totals, self.classifier.top_words)
+                return top_words.score(features, rows, self.totals, self.classifier.top_words)
             case "tree" if self.fit:
                 return tree.score(features, rows, self.totals, self.fit)
             case "gaussian" if self.fit:
                 form = self.fit[self.classifier.boundary]
                 return gaussian.score(features, rows, self.totals, form)
             case _:
-                return naive.score(rows, self.totals)
+                return naive.score(features, rows, self.totals)

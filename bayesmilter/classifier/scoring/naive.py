@@ -4,15 +4,17 @@ import math
 
 import numpy as np
 
-from bayesmilter.types import Floats, Ints
+from bayesmilter.types import Features, Floats, Group, Ints
 
 SMOOTHING = 0.5
+ENOUGH_LESSONS = 50
+"""Of each class, for a group that only some lessons had to count in full."""
 
 Totals = tuple[int, int]
 """How many ham and spam messages the counts were taken from."""
 
 
-def ratios(rows: Ints | Floats, totals: Totals) -> Floats:
+def ratios(rows: Ints | Floats, totals: Totals, smoothing: float = SMOOTHING) -> Floats:
     """ln P(token|spam) - ln P(token|ham).
 
     Both classes are scaled to the size of the smaller before smoothing, so that an unknown token
@@ -21,16 +23,37 @@ def ratios(rows: Ints | Floats, totals: Totals) -> Floats:
     ham, spam = max(totals[0], 1), max(totals[1], 1)
     size = min(ham, spam)
     ratio: Floats = np.log(
-        (rows[:, 1] * (size / spam) + SMOOTHING) / (rows[:, 0] * (size / ham) + SMOOTHING)
+        (rows[:, 1] * (size / spam) + smoothing) / (rows[:, 0] * (size / ham) + smoothing)
     )
     return ratio
+
+
+def token_ratios(
+    features: Features, rows: Ints | Floats, totals: Totals, smoothing: float = SMOOTHING
+) -> Floats:
+    """As `ratios`, but a group that only some lessons had is measured against those alone.
+
+    Otherwise a token of all mail, which an upgraded model first meets in reports of spam, would
+    look like a sign of spam.
+    """
+    found = ratios(rows, totals, smoothing)
+    groups = features.groups.tobytes()
+    for group in range(Group.FACTS, len(Group)):
+        if (start := groups.find(group)) < 0:
+            continue
+        own = int(rows[start, 0]), int(rows[start, 1])
+        if own != totals:
+            span = slice(start, groups.rfind(group) + 1)
+            trust = min(*own, ENOUGH_LESSONS) / max(min(*totals, ENOUGH_LESSONS), 1)
+            found[span] = trust * ratios(rows[span], own, smoothing)
+    return found
 
 
 def prior(totals: Totals) -> float:
     return math.log(max(totals[1], 1) / max(totals[0], 1))
 
 
-def score(rows: Ints, totals: Totals) -> tuple[float, Floats]:
+def score(features: Features, rows: Ints, totals: Totals) -> tuple[float, Floats]:
     """The log odds, and each token's share in them."""
-    evidence = ratios(rows, totals)
+    evidence = token_ratios(features, rows, totals)
     return prior(totals) + float(evidence.sum()), evidence

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from bayesmilter.classifier.scoring.naive import Totals, prior, ratios
-from bayesmilter.types import Floats, Ints
+from bayesmilter.classifier.scoring.naive import Totals, prior, token_ratios
+from bayesmilter.types import Features, Floats, Ints
 
 
-def score(rows: Ints, totals: Totals, count: int) -> tuple[float, Floats]:
-    ratio = ratios(rows, totals)
+def score(features: Features, rows: Ints, totals: Totals, count: int) -> tuple[float, Floats]:
+    ratio = token_ratios(features, rows, totals)
     order = ratio.argsort(kind="stable")
     evidence = np.zeros(len(ratio))
     evidence[order[:count]] += ratio[order[:count]].clip(max=0)

@@ -11,17 +11,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesmilter.classifier.scoring.naive import Totals, prior, ratios
-from bayesmilter.types import Features, Floats, Ints, Label
+from bayesmilter.classifier.scoring.naive import Totals, prior, token_ratios
+from bayesmilter.types import Features, Floats, Group, Ints, Label
 
 TOKENS = 200
+SPARE = 60
 
 Fit = dict[str, NDArray[Any]]
 
 
 def fit(entries: Ints, totals: Totals, examples: Iterable[tuple[Features, Label]]) -> Fit:
-    keys = np.sort(entries[np.lexsort((entries[:, 0], -_information(entries, totals)))[:TOKENS], 0])
-    joint = _joint(keys, examples)
+    candidates = np.lexsort((entries[:, 0], -_information(entries, totals)))[: TOKENS + SPARE]
+    keys = np.sort(entries[candidates, 0])
+    joint, usable = _joint(keys, examples)
+    best = entries[candidates, 0]
+    chosen = np.sort(keys.searchsorted(best[np.isin(best, keys[usable])][:TOKENS]))
+    if not len(chosen):
+        return {}
+    keys, joint = keys[chosen], joint[..., chosen[:, None], chosen]
     dependence, nodes = _dependence(joint, totals), np.arange(len(keys))
     parents = _spanning_tree(dependence)
     # An edge costs two more parameters. By Schwarz's criterion, a weak one only adds noise.
@@ -40,7 +47,7 @@ def score(features: Features, rows: Ints, totals: Totals, fitted: Fit) -> tuple[
     present = np.zeros(len(keys), np.int64)
     present[nodes] = 1
     terms = fitted["ratios"][np.arange(len(keys)), present[fitted["parents"]], present]
-    evidence = ratios(rows, totals)
+    evidence = token_ratios(features, rows, totals)
     evidence[mine] = terms[nodes]
     return prior(totals) + float(evidence.sum() + terms[present == 0].sum()), evidence
 
@@ -61,21 +68,29 @@ def _information(entries: Ints, totals: Totals) -> Floats:
     return information
 
 
-def _joint(keys: Ints, examples: Iterable[tuple[Features, Label]]) -> Floats:
-    """Smoothed P(i's presence, j's presence | class), by class, the two presences, i and j."""
+def _joint(
+    keys: Ints, examples: Iterable[tuple[Features, Label]]
+) -> tuple[Floats, NDArray[np.bool_]]:
+    """Smoothed P(i's presence, j's presence | class), by class, the two presences, i and j.
+
+    Also which keys are usable: absence says nothing in a group that only some lessons had.
+    """
+    usable = np.ones(len(keys), bool)
     both, sizes = np.zeros((2, len(keys), len(keys))), np.zeros((2, 1, 1))
     stream = iter(examples)
     while batch := list(islice(stream, 1000)):
         present = np.zeros((2, len(batch), len(keys)))
         for number, (features, label) in enumerate(batch):
-            present[int(label == "spam"), number, _matches(keys, features.keys)[1]] = 1
+            mine, nodes = _matches(keys, features.keys)
+            present[int(label == "spam"), number, nodes] = 1
+            usable[nodes[features.groups[mine] >= Group.FACTS]] = False
             sizes[int(label == "spam")] += 1
         both += present.transpose(0, 2, 1) @ present
     first = both.diagonal(axis1=1, axis2=2)[:, :, None]
     second = first.transpose(0, 2, 1)
     counts = np.array([[sizes - first - second + both, second - both], [first - both, both]])
     joint: Floats = ((counts + 0.25) / (sizes + 1)).transpose(2, 0, 1, 3, 4)
-    return joint
+    return joint, usable
 
 
 def _dependence(joint: Floats, totals: Totals) -> Floats:

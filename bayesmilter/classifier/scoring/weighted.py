@@ -8,34 +8,51 @@ from itertools import pairwise
 
 import numpy as np
 
-from bayesmilter.classifier.scoring.naive import Totals, ratios
+from bayesmilter.classifier.scoring.naive import Totals, token_ratios
 from bayesmilter.types import Features, Floats, Group, Ints, Label
 
 UNIT = 1_000_000
 """Weights are whole millionths, so that undoing a lesson is exact."""
 
-BASE = 1.7
-BIAS = -0.5
-GROUP_WEIGHTS = (1.0, 1.25, 0.7, 0.7, 0.6, 6.0)
-TARGET = {"ham": 6.0, "spam": 5.0}
+BASE = 2.4
+BIAS = -0.7
+GROUP_WEIGHTS = {
+    Group.BODY: 1.0,
+    Group.HEADER: 1.4,
+    Group.SUBJECT: 0.65,
+    Group.AUTHOR: 0.65,
+    Group.STRUCTURE: 0.55,
+    Group.DIGEST: 11.0,
+    Group.FACTS: 1.25,
+    Group.DETAILS: 0.3,
+    Group.CHECKS: 0.7,
+}
+SLACK = 7
+"""Added to each group's number of tokens, so that a group of few says less."""
+TARGET = {"ham": 6.0, "spam": 3.3}
 """Weights move until the message's margin is this wide."""
-SETTLED = {"ham": 18.0, "spam": 16.0}
+SETTLED = {"ham": 17.0, "spam": 19.0}
 """A message with a wider margin teaches nothing."""
-LARGEST_STEP = 8.0
+LARGEST_STEP = 16.0
 DAMPING = 0.5
 
-CALIBRATION = ((0.0, 0.55), (4.0, 0.75), (7.3, 0.95))
-"""Margins overstate the odds. At these margins, and in between, these shares of them are kept."""
+YOUTH = 1.7
+YOUTH_LESSONS = 170
+"""A young model's counts are small, and so are its margins. They are widened by a share that
+starts at YOUTH and has halved after this many lessons."""
+CALIBRATION = ((0.0, 0.5), (4.0, 0.62), (8.1, 0.85))
+"""Margins misstate the odds. At these margins, and in between, they are multiplied by these."""
 
-PASSAGE_WORDS = 70
-PASSAGE_SHARE = 0.75
+PASSAGE_WORDS = 110
+PASSAGE_SHARE = 0.9
 
 
-def score(features: Features, rows: Ints, totals: Totals) -> tuple[float, Floats]:
+def score(features: Features, rows: Ints, totals: Totals, lessons: int) -> tuple[float, Floats]:
     inputs, multipliers = _terms(features, rows, totals)
     evidence = inputs * multipliers
     margin = BIAS + float(np.add.reduce(evidence))
-    share = _trusted_share(margin)
+    widening = 1 + YOUTH * YOUTH_LESSONS / (YOUTH_LESSONS + lessons)
+    share = widening * _trusted_share(widening * margin)
     return share * margin, share * evidence
 
 
@@ -62,8 +79,10 @@ def _trusted_share(margin: float) -> float:
 def _terms(features: Features, rows: Ints, totals: Totals) -> tuple[Floats, Floats]:
     """Each token's input and its multiplier."""
     numbers, groups = rows.astype(np.float64), features.groups.tobytes()
-    inputs, multipliers = ratios(numbers, totals), numbers[:, 2] / UNIT + BASE
-    scales = [weight / math.sqrt(2 * groups.count(g) + 4) for g, weight in enumerate(GROUP_WEIGHTS)]
+    inputs, multipliers = token_ratios(features, numbers, totals), numbers[:, 2] / UNIT + BASE
+    scales = [
+        weight / math.sqrt(2 * (groups.count(g) + SLACK)) for g, weight in GROUP_WEIGHTS.items()
+    ]
     inputs *= np.array(scales).take(features.groups)
     words = groups.count(Group.BODY)
     if words > PASSAGE_WORDS:
@@ -78,9 +97,10 @@ def _stress_worst_passage(inputs: Floats, multipliers: Floats) -> None:
     best, start, length = -np.inf, 0, 0
     for number in range(len(halves) - 1):
         size = min(PASSAGE_WORDS, words - number * half)
-        strength = (halves[number] + halves[number + 1]) / (size + 2) ** 0.5
+        strength = (halves[number] + halves[number + 1]) / (size + SLACK) ** 0.5
         if strength > best:
             best, start, length = strength, number * half, size
     rest = 1 - PASSAGE_SHARE
     inputs *= rest
-    inputs[start : start + length] *= 1 + PASSAGE_SHARE / rest * ((words + 2) / (length + 2)) ** 0.5
+    stress = math.sqrt((words + SLACK) / (length + SLACK))
+    inputs[start : start + length] *= 1 + PASSAGE_SHARE / rest * stress

@@ -1,0 +1,157 @@
+"""Walks a page's tree and gathers what is shown."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from turbohtml import Axis, Doctype, Document, Element, Node, Text, parse
+
+from bayesmilter.mail.html import defaults
+from bayesmilter.mail.html.budget import Budget, OverBudgetError
+from bayesmilter.mail.html.cascade import blocks_by_element, merged
+from bayesmilter.mail.html.declarations import Block, read_block
+from bayesmilter.mail.html.flat import read_flat
+from bayesmilter.mail.html.look import Look, look_of, starts_a_line
+from bayesmilter.mail.html.page import Anchor, Page
+
+_REFRESH = re.compile(r"url\s*+=[\s'\"]*+([^'\"]++)", re.IGNORECASE)
+_WITH_ATTRIBUTES = frozenset(("img", "input", "form", "area", "iframe"))
+_TINY = ("0", "1", "0px", "1px")
+
+
+class _Box(NamedTuple):
+    look: Look
+    shows_text: bool
+    starts_a_line: bool
+
+
+def render(html: str, budget: Budget) -> Page:
+    try:
+        budget.spend(tags=(tags := html.count("<")))
+        document = parse(html, allow_declarative_shadow_roots=False)
+        # Unclosed tags are opened again in each paragraph, so there may be more than were written.
+        size = sum(1 for _ in document.iter_elements())
+        budget.spend(tags=max(size - tags, 0))
+        return _Renderer(document, size, budget).render()
+    except OverBudgetError:
+        return read_flat(html)
+
+
+class _Renderer:
+    def __init__(self, document: Document, size: int, budget: Budget) -> None:
+        self.document, self.budget = document, budget
+        self.blocks = blocks_by_element(document, size, budget)
+        self.quirks = not any(isinstance(node, Doctype) for node in document)
+        self.page = Page()
+        self.pieces: list[str] = []
+        self.things_shown = 0
+        self.boxes: dict[tuple[object, ...], _Box | None] = {}
+        self.attributes: dict[str, Block] = {}
+
+    def render(self) -> Page:
+        self._read_head()
+        for folded in self.document.select("details:not([open])"):
+            for loose in [node for node in folded if type(node) is Text]:
+                loose.wrap(Element("template"))
+        page, pieces = self.page, self.pieces
+        # Each entry: the children still to visit, their parent's box, and the link that it opened.
+        stack: list[tuple[Iterator[Node], _Box, tuple[str, int, int] | None]]
+        stack = [(iter(self.document), _Box(Look(), True, False), None)]
+        while stack:
+            children, box, link = stack[-1]
+            for node in children:
+                if type(node) is Text:
+                    text = node.data
+                    if text.isspace():
+                        pieces.append(" ")
+                    elif box.shows_text:
+                        pieces.append(text)
+                        self.things_shown += 1
+                    else:
+                        page.hidden += len(text.strip())
+                elif type(node) is Element and (inner := self._enter(node, box)):
+                    target = node.attr("href") if node.tag == "a" else None
+                    opened = (target, len(pieces), self.things_shown) if target else None
+                    stack.append((iter(node), inner, opened))
+                    break
+            else:
+                stack.pop()
+                if link and self.things_shown > link[2]:
+                    shown = "".join([piece[:200] for piece in pieces[link[1] : link[1] + 50]])
+                    page.anchors.append(Anchor(link[0], " ".join(shown.split())))
+                if box.starts_a_line:
+                    pieces.append("\n")
+        page.text = "".join(pieces)
+        return page
+
+    def _read_head(self) -> None:
+        for element in self.document.select("head, head > :is(title, meta, link, base)"):
+            if element.source_line:
+                self.page.tags[element.tag] = None
+        for element in self.document.select("base[href], meta[http-equiv=refresh i]"):
+            refresh = _REFRESH.search(element.attr("content") or "")
+            if target := refresh[1] if refresh else element.attr("href"):
+                self.page.anchors.append(Anchor(target))
+
+    def _enter(self, element: Element, parent: _Box) -> _Box | None:
+        """Takes in what the element itself shows. None if its children are not to be visited."""
+        tag = element.tag
+        box = self._box(element, tag, parent)
+        if box is None:
+            if tag not in defaults.UNSHOWN:
+                self.page.hidden += len(element.text.strip())
+            return None
+        if tag not in self.page.tags and element.source_line:
+            self.page.tags[tag] = None
+        if box.starts_a_line:
+            self.pieces.append("\n")
+        if tag in _WITH_ATTRIBUTES and box.look.shows_pictures():
+            self._read_attributes(element, tag)
+        return None if tag in defaults.CHILDLESS else box
+
+    def _box(self, element: Element, tag: str, parent: _Box) -> _Box | None:
+        """Tables of like cells are the bulk of most pages, so each kind is worked out once."""
+        attribute, blocks = element.attr("style"), self.blocks.get(element, [])
+        base = defaults.TAG_STYLES.get(tag)
+        if tag == "a" and element.attr("href") is not None:
+            base = defaults.LINK_STYLE
+        elif tag == "table" and self.quirks:
+            base = defaults.QUIRKS_TABLE_STYLE
+        key = (id(parent), id(base), attribute, *map(id, blocks))
+        if key not in self.boxes:
+            if attribute:
+                blocks = [*blocks, self._attribute(attribute)]
+            style = merged(base or {}, blocks)
+            look = look_of(style, parent.look) if style.keys() - {"display"} else parent.look
+            if look is None or style.get("display") == "none":
+                self.boxes[key] = None
+            else:
+                shows = parent.shows_text if look == parent.look else look.shows_text()
+                self.boxes[key] = _Box(look, shows, starts_a_line(style))
+        box = self.boxes[key]
+        if box and box.look.indent < 0 and element.find("br", axis=Axis.CHILDREN):
+            # An indent moves only the first line.
+            look = box.look._replace(indent=0)
+            return self.boxes.setdefault(
+                (id(box),), _Box(look, look.shows_text(), box.starts_a_line)
+            )
+        return box
+
+    def _attribute(self, text: str) -> Block:
+        if text not in self.attributes:
+            self.budget.spend(style_characters=len(text))
+            self.attributes[text] = read_block(text)
+        return self.attributes[text]
+
+    def _read_attributes(self, element: Element, tag: str) -> None:
+        if tag == "img":
+            self.page.images.append(element.attr("src") or "")
+            if element.attr("width") not in _TINY and element.attr("height") not in _TINY:
+                self.things_shown += 1
+                self.pieces.append(" ")
+                self.page.alt_texts.append(element.attr("alt") or "")
+        elif tag == "input":
+            if (element.attr("type") or "text").lower() in ("text", "submit", "button", "reset"):
+                self.pieces.append(element.attr("value") or "")
+        elif target := element.attr({"form": "action", "area": "href", "iframe": "src"}[tag]):
+            self.page.anchors.append(Anchor(target))

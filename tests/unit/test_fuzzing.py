@@ -1,0 +1,107 @@
+"""Seeded random input for each parser. `FUZZ_ROUNDS=200 pytest` runs it for longer."""
+
+import base64
+import os
+import random
+
+import pytest
+
+from bayesmilter.classifier.features.words import normalise, opening
+from bayesmilter.learning import read_stored
+from bayesmilter.mail.calendar import calendar_text
+from bayesmilter.mail.content_type import declared
+from bayesmilter.mail.html import Budget, render
+from bayesmilter.mail.html.declarations import _READERS
+from bayesmilter.mail.text import address_in, decode_field
+from bayesmilter.mail.urls import link_to, links_in
+from bayesmilter.quarantine.preview import preview
+from tests.lab import fragments
+
+CASES = 300 * int(os.environ.get("FUZZ_ROUNDS", 1))
+
+
+@pytest.fixture
+def chance():
+    return random.Random(0)
+
+
+def mixtures(chance, pieces, most=30):
+    for _ in range(CASES):
+        yield "".join(chance.choices(pieces, k=chance.randrange(most)))
+
+
+def test_a_message_reads_alike_with_either_line_end_and_previews_safely(chance):
+    for text in mixtures(chance, fragments.MIME + fragments.FIELD[:8] + fragments.HTML[:12]):
+        content = f"{text}\n".encode("latin-1", "replace")
+        features = read_stored(content, b"").features
+        assert len(set(features.keys.tolist())) == len(features.groups) == len(features.texts())
+        assert read_stored(content.replace(b"\n", b"\r\n"), b"").features.lines == features.lines
+        shown = preview(content)
+        values = [*shown.text.split("\n"), *shown.attachments, *dict(shown.fields).values()]
+        assert "".join(values).isprintable()
+
+
+def test_a_field_is_one_line_and_a_bad_word_spoils_no_other(chance):
+    for value in mixtures(chance, fragments.FIELD):
+        assert decode_field(f"=?utf-8?q?good?= {value}").startswith("good")
+        assert "\n" not in decode_field(value) + address_in(value)
+
+
+def test_nothing_after_a_type_changes_it(chance):
+    for value in mixtures(chance, fragments.FIELD):
+        found = declared({"content-type": [f"text/html; charset=koi8-r; {value}"]}, "", 1000)
+        assert found.content_type == "text/html"
+
+
+def test_no_markup_hides_the_text_before_it(chance):
+    """Style sheets and the attributes of `body` can, and are not among these pieces."""
+    for html in mixtures(chance, fragments.HTML):
+        for budget in (Budget(), Budget(tags=0)):
+            assert render(f"<p>marigold</p>{html}", budget).text.split()[0] == "marigold"
+
+
+def test_a_style_hides_only_its_own_element(chance):
+    for value in mixtures(chance, fragments.CSS_VALUES, 5):
+        style = ";".join(f"{name}:{value}" for name in chance.sample(sorted(_READERS), 8))
+        assert "marigold" in render(f'<p style="{style}">x</p>marigold', Budget()).text
+
+
+def test_no_sheet_outweighs_an_important_attribute(chance):
+    shown = "display:block!important;color:red!important"
+    html = f'<html style="{shown}"><body style="{shown}"><p class=a style="{shown}">marigold</p>'
+    for sheet in mixtures(chance, fragments.CSS):
+        assert "marigold" in render(f"{html}<style>{sheet}</style>", Budget()).text
+
+
+def test_a_host_is_plain_ascii(chance):
+    for text in mixtures(chance, fragments.URL, 10):
+        for link in filter(None, [link_to(text), *links_in(text, 5)]):
+            assert link.host.isascii() and link.host.isprintable()
+            assert link.host == link.host.lower() and " " not in link.host
+
+
+def test_a_calendar_gives_no_more_text_than_it_has(chance):
+    for text in mixtures(chance, fragments.CALENDAR):
+        found = calendar_text(f"SUMMARY:good\nX:{text}")
+        assert found.startswith("good") and len(found) <= len(text) + 5
+
+
+def test_invisible_characters_change_no_word(chance):
+    for text in mixtures(chance, fragments.UNICODE):
+        place = chance.randrange(len(text) + 1)
+        disguised = f"{text[:place]}\u2063{text[place:]}"
+        assert normalise(disguised).text.split() == normalise(text).text.split()
+        assert opening(disguised, 100).words == opening(text, 100).words
+
+
+def test_any_character_can_be_read(chance):
+    for _ in range(CASES // 3):
+        text = "".join(
+            chr(chance.randrange(chance.choice([256, 0x3000, 0x20000]))) for _ in "x" * 40
+        )
+        encoded = base64.b64encode(text.encode("utf-7"))
+        head = b"From: =?utf-7?b?%b?=\nContent-Type: text/html; charset=utf-7\n" % encoded
+        features = read_stored(
+            head + b"Content-Transfer-Encoding: base64\n\n" + encoded, b""
+        ).features
+        assert len(features.keys) == len(features.groups) == len(features.texts())

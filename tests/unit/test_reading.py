@@ -1,0 +1,159 @@
+"""A message gives the words and links that its reader sees, however it is wrapped or disguised."""
+
+import base64
+import quopri
+from pathlib import Path
+
+import pytest
+
+from bayesmilter.learning import read_stored
+from bayesmilter.mail.links import link_hosts
+from bayesmilter.mail.message import parse
+from bayesmilter.quarantine.preview import preview
+from tests.lab.mail import message
+
+MISREAD = Path(__file__).parent / "misread"
+CASES = [line.split("\t") for line in (MISREAD / "expected.tsv").read_text().splitlines()]
+HTML = "Content-Type: text/html; charset=utf-8\n"
+
+
+def tokens(content):
+    return set(read_stored(content, b"").features.texts())
+
+
+def b64(text):
+    return base64.encodebytes(text.encode()).decode()
+
+
+def multipart(kind, *parts, boundary="b"):
+    body = "".join(f"--{boundary}\n{part}\n" for part in parts) + f"--{boundary}--"
+    return f"Content-Type: multipart/{kind}; boundary={boundary}\n\n{body}"
+
+
+def whole(part):
+    fields, _, body = part.partition("\n\n")
+    return message(body, extra=f"{fields}\n")
+
+
+@pytest.mark.parametrize(("name", "wanted", "unwanted"), CASES, ids=[case[0] for case in CASES])
+def test_mail_that_is_easy_to_misread(name, wanted, unwanted):
+    found = tokens((MISREAD / name).read_bytes())
+    assert set(wanted.split()) <= found
+    assert not found.intersection(unwanted.split())
+
+
+PITCH = f"{HTML}Content-Transfer-Encoding: base64\n\n{b64('<p>mari<b>gold')}"
+DECOY = "Content-Type: text/plain\n\nquartzite http://quartzite.test/"
+ENCODED = f"Content-Transfer-Encoding: base64\n\n{b64('marigold')}"
+
+
+def nested(levels):
+    part = PITCH
+    for level in range(levels):
+        part = multipart("mixed", part, boundary=f"level{level}x")
+    return part
+
+
+PARTS = {
+    "comments in the type": f"Content-Type: (a (b)) text / (c) plain; charset=(d)utf-8\n{ENCODED}",
+    "comment before the encoding": ENCODED.replace("base64", "(7bit) BASE64", 1),
+    "comment after the boundary": multipart("mixed", PITCH).replace("=b\n", "=b (x)\n", 1),
+    "brackets in the boundary": multipart("mixed", PITCH, boundary="a(b)"),
+    "boundary in another value": multipart("mixed", PITCH).replace(";", '; x="; boundary=c";', 1),
+    "boundary in sections": multipart("mixed", PITCH, boundary="ab").replace(
+        "boundary=ab", "boundary*1=b; boundary*0*=''%61"
+    ),
+    "plain text first": multipart("alternative", DECOY, PITCH),
+    "plain text last": multipart("alternative", PITCH, DECOY),
+    "two pages": multipart("alternative", f"{HTML}\nquartzite", PITCH),
+    "page with resources": multipart(
+        "alternative", DECOY, multipart("related", PITCH, DECOY, boundary="c")
+    ),
+    "empty page": multipart("alternative", ENCODED, f"{HTML}\n "),
+    "invitation": multipart(
+        "alternative",
+        f"{HTML}\nhi",
+        'Content-Type: text/calendar\n\nUID:quartzite\nLOCATION;X="a:b":mari\n gold',
+    ),
+    "quoted attached message": "Content-Type: message/rfc822\nContent-Transfer-Encoding: "
+    + f"quoted-printable\n\n{quopri.encodestring(PITCH.encode()).decode()}",
+    "message as a file": "Content-Type: application/octet-stream; name*=utf-8''a%2EEML\n"
+    + f"Content-Transfer-Encoding: base64\n\n{b64(PITCH)}",
+    "text as a file": f"Content-Type: application/x-any; name=a.txt\n{ENCODED}",
+}
+PAST_A_LIMIT = {
+    "header": lambda: "".join(f"X-{n}: {'x' * 900}\n" for n in range(600)) + PITCH,
+    "part headers": lambda: multipart("mixed", f"X: {'x' * 900}\n" * 1200 + PITCH),
+    "depth": lambda: nested(80),
+    "parts": lambda: multipart("mixed", *["\n"] * 10_100, PITCH),
+    "html": lambda: f"{HTML}\n" + "<i></i>\n" * 30_000 + "<!-- quartzite -->mari<b>gold",
+    "text": lambda: f"{HTML}\n<!--" + f"{'x' * 900}\n" * 12_000 + "-->marigold",
+    "words": lambda: f"{HTML}\n" + "\n".join(f"w{n}" for n in range(5000)) + " marigold",
+}
+
+
+@pytest.mark.parametrize("name", PARTS)
+def test_the_part_that_is_shown_is_the_part_that_is_read(name):
+    found = tokens(whole(PARTS[name]))
+    assert "marigold" in found
+    assert not found & {"quartzite", "url:quartzite.test"}
+
+
+@pytest.mark.parametrize("limit", PAST_A_LIMIT)
+def test_a_limit_is_a_token_and_hides_nothing(limit):
+    found = tokens(whole(PAST_A_LIMIT[limit]()))
+    assert {"marigold", f"limit:{limit}", "subject:note", "from.domain:sender.test"} <= found
+    assert "quartzite" not in found
+
+
+@pytest.mark.parametrize("filler", ["\n " * 3000, "=?utf-8?q??= " * 1000, "\u200b" * 3000])
+def test_blank_filler_does_not_push_the_subject_or_the_address_out(filler):
+    found = tokens(message(subject=f"{filler} marigold", author=f'"{filler}" <a@b.test>'))
+    assert {"subject:marigold", "from.address:a@b.test"} <= found
+
+
+@pytest.mark.parametrize(
+    ("target", "host"),
+    [
+        ("HTTP://%50ills.test:81/", "pills.test"),
+        ("http://bank.test%2f@x@pills.test", "pills.test"),
+        ("http://pills.test\\@bank.test", "pills.test"),
+        (" ht&#9;tps:\\\\pil&#10;ls.test.", "pills.test"),
+        ("https:pills.test", "pills.test"),
+        ("http://ｐｉｌｌｓ。test", "pills.test"),
+        ("http://bücher.test", "xn--bcher-kva.test"),
+        ("http://0xC0000207/", "192.0.2.7"),
+        ("pills.test/buy", "pills.test"),
+        ("mailto:a@pills.test", None),
+        ("#top", None),
+    ],
+)
+def test_a_link_leads_where_a_browser_would_go(target, host):
+    page = f'<a href="http://empty.test"></a><a href="{target}">here</a>'
+    assert link_hosts(parse(message(page, extra=HTML))) == ([host] if host else [])
+
+
+def test_hosts_written_in_text():
+    text = (
+        "See (www.one.test), two.example.com or http://three.test. Not a@four.com, notes.txt, 1.5"
+    )
+    assert link_hosts(parse(message(text))) == ["www.one.test", "two.example.com", "three.test"]
+
+
+def test_the_preview_shows_the_real_body_its_links_and_its_files():
+    page = '<p hidden>quartzite</p>\x1b[2J<a href="http://bank.test@evil.test/\x07">bank.test</a>'
+    file = "Content-Type: application/zip; name*=''a%1B.zip\n\nx"
+    shown = preview(
+        whole(
+            multipart(
+                "mixed", multipart("alternative", DECOY, f"{HTML}\n{page}", boundary="c"), file
+            )
+        )
+    )
+    assert shown.text.splitlines() == [
+        "\\x1b[2Jbank.test",
+        "",
+        "Links:",
+        "bank.test -> http://bank.test@evil.test/\\x07 (on evil.test)",
+    ]
+    assert shown.attachments == ["a\\x1b.zip"]
