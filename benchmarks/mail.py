@@ -30,9 +30,11 @@ def recent():
 def signed(dns, messages):
     """Each by its own From domain, whose records exist only in the lab's DNS."""
     signer, found = Signer(dns), []
-    for _, path in messages:
+    for number, (_, path) in enumerate(messages):
         head, gap, body = with_crlf(as_sent(path)).partition(b"\r\n\r\n")
         content = _OLD_SIGNATURES.sub(b"", head + b"\r\n") + gap[2:] + body
+        # The archive of spam has taken its senders out.
+        content = content.replace(b"\nFrom: [removed]", b"\nFrom: a@sender%d.test" % number)
         domain = summarise(parse(content)).author.rpartition("@")[2]
         if re.fullmatch(r"[a-z0-9-]+(\.[a-z0-9-]+)+", domain):
             dns.add_text(domain, f"v=spf1 ip4:198.51.100.0/24 ip4:{OUTSIDE} -all")
