@@ -34,7 +34,7 @@ def check_client(inquiry: Inquiry) -> list[CheckResult]:
 def check_domains(inquiry: Inquiry) -> list[CheckResult]:
     if not (zones := inquiry.settings.dns.domain_lists):
         return []
-    hosts = [domain_of(inquiry.evidence.sender or ""), inquiry.author_domain]
+    hosts = [domain_of(inquiry.evidence.sender or ""), inquiry.author_domain, *inquiry.link_hosts]
     domains = [registered_domain(host) for host in hosts if "." in host and not is_address(host)]
     names = list(dict.fromkeys(domains))[:MAX_DOMAINS]
     return _listings(inquiry, "domain-list", names, zones, DOMAIN_TEST_POINTS[1])

@@ -9,6 +9,7 @@ from bayesmilter.checks.resolver import Resolver
 from bayesmilter.checks.signatures import SignedMessage
 from bayesmilter.config import Settings
 from bayesmilter.errors import DnsError
+from bayesmilter.mail import links
 from bayesmilter.mail.addresses import domain_of
 from bayesmilter.mail.domains import registered_domain
 from bayesmilter.mail.message import Parsed
@@ -59,6 +60,10 @@ class Inquiry:
     @cached_property
     def author_domain(self) -> str:
         return domain_of(self.author)
+
+    @cached_property
+    def link_hosts(self) -> list[str]:
+        return links.link_hosts(self.message)
 
     @cached_property
     def signed(self) -> SignedMessage:

@@ -6,6 +6,7 @@ Whatever goes wrong in a scan or a hold, the mail is delivered or the sender is 
 import logging
 import time
 from collections.abc import Callable
+from functools import partial
 
 from bayesmilter import policy
 from bayesmilter.checks.resolver import Resolver
@@ -14,6 +15,7 @@ from bayesmilter.errors import StoreError
 from bayesmilter.learning.automatic import candidate
 from bayesmilter.mail import headers
 from bayesmilter.mail.printable import printable
+from bayesmilter.screening import forwarded
 from bayesmilter.screening.address_book import AddressBook
 from bayesmilter.screening.log_line import log_outcome
 from bayesmilter.screening.metrics import Metrics
@@ -60,6 +62,8 @@ class Screener:
         if screened.decision.held:
             await self._hold(screened)
         taken = set(screened.decision.held)
+        if screened.decision.reason == "outbound":
+            taken.update(await self._take_report(screened))
         decision = screened.decision
         remaining = [recipient for recipient in mail.recipients if recipient not in taken]
         refusal, edits = _refusal(decision), screened.edits(self.settings, decision.subject_prefix)
@@ -107,6 +111,28 @@ class Screener:
             self._metrics.count("hold_failures")
             action: Action = "tag" if screened.decision.verdict == "spam" else "deliver"
             screened.decision = screened.decision._replace(action=action, held=())
+
+    async def _take_report(self, screened: Screened) -> list[str]:
+        """Returns the report addresses that need no copy, since the report has been learned."""
+        mail, settings = screened.mail, self.settings
+        addresses = forwarded.report_addresses(mail, settings)
+        if not addresses or settings.policy.shadow:
+            return []
+        label, *others = set(addresses.values())
+        work = partial(forwarded.learn_attached, self.database, settings, mail, label)
+        reported = screened.decision._replace(reason="report")
+        try:
+            count = 0 if others else await self._learner.run(work, time.monotonic() + LEARN_SECONDS)
+        except Exception as error:
+            self._complain(screened, "not learned", error)
+            screened.decision = reported._replace(action="defer")
+            return []
+        if count:
+            screened.decision = reported._replace(note=f"It reported {count} as {label}.")
+            return list(addresses)
+        if len(addresses) == len(mail.recipients) and not mail.queued:
+            screened.decision = reported._replace(action="reject", note="Nothing was attached.")
+        return []
 
     async def _withdraw(self, screened: Screened) -> None:
         """The sender was not told 250. At worst the junk queue keeps a duplicate."""

@@ -124,7 +124,7 @@ async def test_block_lists(zone):
     names = ["good", "refusing", "parked", "everything", "broken", keyed.removesuffix(".test")]
     lists = {"client_lists": [f"{name}.test" for name in names], "domain_lists": ["domains.test"]}
     check = Checker(zone, dns=lists)
-    assert tokens(await check(message(author="a@pills.co.uk"))) == {
+    assert tokens(await check(message("See https://www.pills.co.uk/a"))) == {
         "client-list:good.test",
         "client-list:good.test 127.0.0.2",
         "client-list:good.test 127.0.0.4",

@@ -148,3 +148,21 @@ def test_dead_dns_neither_junks_a_trusted_sender_nor_defers(serve, reason_for):
     port = serve(allow={"senders": ["@silent.test"]}, policy={"on_failure": "defer"}, **tables)
     assert reason_for(port, pitch("a@silent.test"), "a@silent.test") == "unsure dns-failure"
     assert reason_for(port, message(author="a@x.silent.test"), "a@silent.test").startswith("ham")
+
+
+def test_only_a_user_of_the_site_reports_by_forwarding(serve, site, postfix, dovecot, user):
+    port = serve("milter", learning={"spam_address": (address := dovecot.new_user())})
+    attached = spam()
+    parts = f"--b\n\nSpam!\n--b\nContent-Type: message/rfc822\n\n{attached.decode()}--b--"
+    forward = message(
+        parts.replace("\r", ""), "Fwd", user, "Content-Type: multipart/mixed; boundary=b\n"
+    )
+    deliver(port, forward, address, sender=user)
+    assert site.json("status")["spam"] == 220
+    assert "as an attachment" in submit(postfix, user, message(author=user), address)
+    assert submit(postfix, user, forward, address, sender="boss@example.test").startswith("250")
+    assert site.json("status")["spam"] == 221
+    postfix.drain()
+    assert len(dovecot.files(address) + dovecot.files(address, "Junk")) == 1
+    (file := site.folder / "attached").write_bytes(attached)
+    assert site.json("undo", file, "--user", user, "--source", "forward")["reports"] == 1
