@@ -1,5 +1,7 @@
 PYTHON ?= python3
 WORKERS ?= 2
+# The tests start hundreds of processes, which must not each compile the package.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo check test test-lowest lint deb
 

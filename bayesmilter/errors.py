@@ -26,5 +26,9 @@ class RelayError(BayesmilterError):
     """Postfix cannot be reached or broke the dialogue. The same call may work later."""
 
 
+class RefusedError(RelayError):
+    """Postfix refused one message for good. It may well take the next."""
+
+
 class DnsError(BayesmilterError):
     """DNS gave no answer either way. The same call may work later."""

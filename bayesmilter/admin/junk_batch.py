@@ -1,6 +1,5 @@
 """One act on several held copies. It stops at a failure that the rest would meet too."""
 
-import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,7 +13,7 @@ from bayesmilter.admin.junk import (
     ReleasingError,
     StillHeldError,
 )
-from bayesmilter.errors import BayesmilterError
+from bayesmilter.errors import BayesmilterError, RefusedError
 from bayesmilter.learning.learner import Outcome
 from bayesmilter.store.held import Copy
 
@@ -35,7 +34,6 @@ _ALREADY: dict[str, type[BayesmilterError]] = {
     "deleted": DeletedError,
     "restored": StillHeldError,
 }
-_REFUSED_FOR_GOOD = re.compile(r" refused the (?:sender|recipient|message): 5")
 
 
 @dataclass(slots=True)
@@ -58,7 +56,7 @@ def act_on(queue: JunkQueue, act: Act, copy_ids: Sequence[str]) -> Batch:
             batch.repeated.append(error)
         except BayesmilterError as error:
             batch.failures.append(error)
-            if not isinstance(error, NotHeldError) and not _REFUSED_FOR_GOOD.search(str(error)):
+            if not isinstance(error, NotHeldError | RefusedError):
                 batch.untried = list(copy_ids[number:])
                 break
     return batch

@@ -1,4 +1,4 @@
-"""`classify`, `explain` and `status`."""
+"""`explain` and `status`."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from bayesmilter.cli.classify import classify
 from bayesmilter.cli.context import Json, open_site
 from bayesmilter.cli.history import described, history
 from bayesmilter.cli.output import Skips, say, say_json, table
@@ -15,32 +16,8 @@ from bayesmilter.mail.printable import ago, local_time
 
 if TYPE_CHECKING:
     from bayesmilter.admin.site import Site
-    from bayesmilter.store.history import Scan
-    from bayesmilter.types import Decision
 
 SHOWN_EACH_WAY = 15
-
-
-def classify(
-    context: typer.Context,
-    paths: Annotated[list[Path], typer.Argument(help="Messages, folders, mailboxes, or -.")],
-    as_json: Json = False,
-) -> None:
-    """Score mail without learning it."""
-    from bayesmilter.admin import trial
-    from bayesmilter.mail.mailboxes import Finder, contents
-
-    site, skipped, scored = open_site(context), Skips(), 0
-    with Finder(skipped) as finder:
-        mail = contents(finder.find(paths), skipped)
-        for stored, found in trial.judge_all(site, mail):
-            scored += 1
-            if as_json:
-                say_json({"path": stored.name, **_outcome(found.decision)})
-            else:
-                say(f"{found.decision.verdict:9} {found.decision.points:5.1f}  {stored.name}")
-    if not scored:
-        raise BayesmilterError("found no mail to classify")
 
 
 def explain(
@@ -117,21 +94,6 @@ def status(context: typer.Context, as_json: Json = False) -> None:
     return None
 
 
-def _outcome(judged: "Decision | Scan") -> dict[str, Any]:
-    from bayesmilter.admin.history import cause
-    from bayesmilter.policy import probability
-
-    return {
-        "verdict": judged.verdict,
-        "score": judged.points,
-        "log_odds": judged.log_odds,
-        "probability": probability(judged.log_odds),
-        "reason": judged.reason,
-        "cause": cause(judged).sentence,
-        "note": judged.note,
-    }
-
-
 def _explain_file(site: "Site", path: Path) -> dict[str, Any]:
     from bayesmilter.admin import trial
     from bayesmilter.classifier.scoring import clues
@@ -146,11 +108,11 @@ def _explain_file(site: "Site", path: Path) -> dict[str, Any]:
     tokens = [clue._asdict() for clue in clues(found.reading.features, found.score)]
     about = {"path": str(path), "from": summary.author, "subject": summary.subject}
     checks = [result._asdict() for result in found.reading.evidence.results]
-    return {**about, **_outcome(found.decision), "checks": checks, "tokens": tokens}
+    return {**about, **trial.described(found.decision), "checks": checks, "tokens": tokens}
 
 
 def _explain_scan(site: "Site", name: str) -> dict[str, Any]:
-    from bayesmilter.admin import fates
+    from bayesmilter.admin import fates, trial
     from bayesmilter.admin.history import named
 
     scans = named(site, name)
@@ -161,7 +123,7 @@ def _explain_scan(site: "Site", name: str) -> dict[str, Any]:
     return {
         **described(scan, fates.of_scan(site, scan)),
         "time": local_time(scan.at),
-        **_outcome(scan),
+        **trial.described(scan),
         "other_scans": [other.id for other in scans[1:]],
         "tokens": [clue._asdict() for clue in scan.clues],
     }

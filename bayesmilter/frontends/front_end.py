@@ -12,10 +12,12 @@ class Stoppable(Protocol):
     def stop(self) -> None: ...
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class FrontEnd:
     screener: Screener
     budget: Budget
     metrics: Metrics
     sessions: set[Stoppable] = field(default_factory=set)
     """A session stays here until its last message is settled."""
+    fingerprint: str = ""
+    """Of the settings, while all that they say is in force."""

@@ -7,6 +7,7 @@ so that a user who cannot read that file finds it. This module imports little, t
 import hashlib
 import os
 import pwd
+import re
 import socket
 import struct
 from contextlib import suppress
@@ -20,6 +21,19 @@ def socket_name(config: Path | None) -> str:
     file = _file(config)
     key = os.fsencode(file.resolve()) if file else str(os.getuid()).encode()
     return f"\0bayesmilter/{hashlib.sha256(key).hexdigest()[:32]}"
+
+
+def fingerprint(config: Path | None) -> str:
+    """Equal for two processes that would read the same settings."""
+    file = _file(config)
+    text = file.read_bytes() if file and os.path.exists(file) else b""
+    names = [name for name in os.environ if name.upper().startswith("BAYESMILTER_")]
+    if not re.search(
+        rb"(?mi)^\s*url\s*=\s*.(?!http)", text
+    ):  # The default database depends on these.
+        names += ["HOME", "XDG_DATA_HOME"]
+    variables = [(name, os.environ.get(name)) for name in names if name != "BAYESMILTER_CONFIG"]
+    return hashlib.sha256(text + ascii(sorted(variables)).encode()).hexdigest()
 
 
 def ask(config: Path | None, command: str, headers: dict[str, str], content: bytes) -> bytes | None:
@@ -38,7 +52,7 @@ def ask(config: Path | None, command: str, headers: dict[str, str], content: byt
 def body_of(answer: bytes) -> bytes | None:
     """None unless the answer is a success, and whole."""
     head, _, body = answer.partition(b"\r\n\r\n")
-    whole = head.startswith(b"SPAMD/1.1 0 EX_OK\r\nContent-length: %d\r\n" % len(body))
+    whole = head.split(b"\r\n")[:2] == [b"SPAMD/1.1 0 EX_OK", b"Content-length: %d" % len(body)]
     return body if whole else None
 
 

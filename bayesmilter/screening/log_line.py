@@ -23,7 +23,7 @@ def log_outcome(screened: Screened, queue_id: str, action: Action, refusal: str)
     line = (
         f"{moment} INFO scan={screened.scan_id} queue={queue_id or '-'} verdict={decision.verdict}"
         f" score={decision.points:.1f} action={action} reason={decision.reason}"
-        f" time={screened.seconds * 1000:.1f}ms client={mail.client.address or '-'}"
+        f" time={screened.seconds * 1000:.1f}ms client={screened.evidence.origin.address or '-'}"
         f" from={mail.sender!r} recipients={len(mail.recipients)}"
         f" to={','.join(mail.recipients)!r} message_id={screened.summary.message_id!r}"
         + (f" postfix={refusal!r}" if refusal else "")

@@ -118,7 +118,7 @@ def scan_record(screened: Screened, queue_id: str, action: Action, users: Users)
         points=decision.points,
         log_odds=decision.log_odds,
         other_filter=screened.other_filter,
-        client=mail.client.address,
+        client=screened.evidence.origin.address or mail.client.address,
         sender=mail.sender,
         author=summary.author,
         identity=summary.identity,

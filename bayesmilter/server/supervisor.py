@@ -17,7 +17,7 @@ import uvloop
 from bayesmilter.config import Settings
 from bayesmilter.config.console import BLOCKED_BY_BROWSERS
 from bayesmilter.errors import BayesmilterError, ConfigError, StoreError
-from bayesmilter.frontends import proxy
+from bayesmilter.frontends import local, proxy
 from bayesmilter.screening.metrics import Metrics
 from bayesmilter.server.sockets import Sockets, address_of, listen
 from bayesmilter.server.worker import Worker
@@ -133,7 +133,7 @@ def _work(
 
     async def main() -> None:
         loop, stop = asyncio.get_running_loop(), asyncio.Event()
-        worker = Worker(settings, sockets, metrics, first=number == 0)
+        worker = Worker(settings, sockets, metrics, number == 0, fingerprint)
 
         def reload() -> None:
             try:
@@ -159,6 +159,10 @@ def _work(
             await stop.wait()
 
     metrics.become(number)
+    fingerprint = ""
+    with suppress(BayesmilterError, OSError):
+        # A worker that replaces another may find the file changed since the server read it.
+        fingerprint = local.fingerprint(settings.file) * (not settings.differences(load()))
     # A thread that is stuck on a frozen database would keep a normal exit waiting.
     try:
         uvloop.new_event_loop().run_until_complete(main())

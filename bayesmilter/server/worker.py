@@ -12,7 +12,7 @@ from functools import partial
 from bayesmilter.admin.site import Site
 from bayesmilter.checks.resolver import Resolver
 from bayesmilter.config import Settings
-from bayesmilter.frontends import proxy
+from bayesmilter.frontends import local, proxy
 from bayesmilter.frontends.budget import Budget
 from bayesmilter.frontends.front_end import FrontEnd
 from bayesmilter.frontends.milter import session as milter
@@ -34,7 +34,14 @@ log = logging.getLogger(__name__)
 class Worker:
     """The first worker also runs the background jobs and the web server."""
 
-    def __init__(self, settings: Settings, sockets: Sockets, metrics: Metrics, first: bool) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        sockets: Sockets,
+        metrics: Metrics,
+        first: bool,
+        fingerprint: str = "",
+    ) -> None:
         self._sockets = sockets
         self._metrics = metrics
         self._first = first
@@ -46,6 +53,7 @@ class Worker:
             settings, self._database, self._loader, self._recorder, resolver, metrics
         )
         self._front_end = FrontEnd(self._screener, Budget(settings.limits), metrics)
+        self._front_end.fingerprint = fingerprint
         self._proxy = settings.proxy and proxy.Shared(
             self._front_end, settings.proxy, resolver, proxy.tls_context(settings.proxy)
         )
@@ -55,7 +63,9 @@ class Worker:
         if self._proxy and new.proxy:
             self._proxy.tls = proxy.tls_context(new.proxy)
         self._screener.settings = self._screener.settings.with_reloadable(new)
-        if self._first and (ignored := self._screener.settings.differences(new)):
+        ignored = self._screener.settings.differences(new)
+        self._front_end.fingerprint = "" if ignored else local.fingerprint(new.file)
+        if self._first and ignored:
             log.warning("these changes need a restart: %s", ", ".join(ignored))
 
     @asynccontextmanager

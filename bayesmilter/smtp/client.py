@@ -10,7 +10,7 @@ from collections import deque
 from typing import Self, cast
 
 from bayesmilter.config import Endpoint
-from bayesmilter.errors import RelayError, cause_of
+from bayesmilter.errors import RefusedError, RelayError, cause_of
 from bayesmilter.mail.raw import to_bytes
 from bayesmilter.smtp.codec import Reply, ReplyParser, encode_data
 
@@ -59,7 +59,9 @@ class Upstream(asyncio.Protocol):
         """Gives up the connection unless a step of our own making was accepted."""
         if reply.code != code:
             self.quit()
-            raise RelayError(f"Postfix at {self._endpoint} refused {step}: {reply}")
+            for_good = reply.code >= 500 and step in ("the sender", "the recipient", "the message")
+            kind = RefusedError if for_good else RelayError
+            raise kind(f"Postfix at {self._endpoint} refused {step}: {reply}")
 
     async def ehlo(self, name: str) -> None:
         reply = await self.command(f"EHLO {name}")

@@ -18,7 +18,7 @@ from bayesmilter.learning import learn, upkeep
 from bayesmilter.store import Database, accounts, backup, migrate, tokens
 from bayesmilter.store.reports import Selection
 from tests.lab.basics import ROOT, free_port
-from tests.lab.mail import field, ham, report
+from tests.lab.mail import field, message, report
 
 FIXTURE = ROOT / "tests" / "fixtures" / "schema-0001"
 OWNER = "u0@example.test"
@@ -68,14 +68,14 @@ def test_it_opens_whole_verifies_releases_and_undoes(upgraded, postfix, dovecot)
         cursors = accounts.cursors(
             tx, tx.exec_driver_sql("SELECT id FROM accounts").scalar()
         ).cursors
-    assert Cursor(*cursors["Junk"]).next_uid == 4
+    assert Cursor.of(cursors["Junk"]).next_uid == 4
 
     explained = site.json("explain", sealed)
     assert {"dkim:pass", "dkim:d=sender.test"} <= {token["text"] for token in explained["tokens"]}
     assert any(token["text"] == "oak" and token["ham"] for token in explained["tokens"])
     assert site.json("explain", field(sealed.read_bytes(), "Message-ID")[0])["verdict"] == "ham"
     assert site.json("train", "--ham", sealed)["ham"]["learned"] == 1
-    assert learn(site.database, site.settings, [report(ham(), "ham")]) == ["learned"]
+    assert learn(site.database, site.settings, [report(message("New words"), "ham")]) == ["learned"]
 
     (copy,) = JunkQueue(site.admin, OWNER).search()
     with site.database.write() as tx:

@@ -153,10 +153,11 @@ def test_dead_dns_neither_junks_a_trusted_sender_nor_defers(serve, reason_for):
 def test_only_a_user_of_the_site_reports_by_forwarding(serve, site, postfix, dovecot, user):
     port = serve("milter", learning={"spam_address": (address := dovecot.new_user())})
     attached = spam()
-    parts = f"--b\n\nSpam!\n--b\nContent-Type: message/rfc822\n\n{attached.decode()}--b--"
+    parts = "--b\n\nSpam!\n--b\nContent-Type: message/rfc822\n\nATTACHED--b--"
     forward = message(
         parts.replace("\r", ""), "Fwd", user, "Content-Type: multipart/mixed; boundary=b\n"
     )
+    forward = forward.replace(b"ATTACHED", attached)
     deliver(port, forward, address, sender=user)
     assert site.json("status")["spam"] == 220
     assert "as an attachment" in submit(postfix, user, message(author=user), address)

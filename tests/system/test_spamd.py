@@ -1,5 +1,7 @@
 """The spamd protocol with real spamc and Exim, and `filter`."""
 
+import json
+import os
 import socket
 import subprocess
 import zlib
@@ -161,3 +163,23 @@ def test_what_filter_cannot_scan_comes_out_whole(site, broken):
     done = site.attempt("filter", input=(content := saved(spam()) + b"\xff\0 no line end"))
     assert (done.returncode, done.stdout.endswith(content)) == (0, True)
     assert b"not scanned" in done.stderr
+
+
+def test_classify_asks_a_running_server_only_where_the_answer_is_the_same(site, tmp_path):
+    one, two = tmp_path / "one", tmp_path / "two"
+    one.write_bytes(spam())
+    two.write_bytes(b"".join(b"From a Mon Apr 1 10:00 2030\n" + saved(ham()) for _ in range(2)))
+    cases = [(one, b""), (two, b""), ("-", one.read_bytes()), ("-", two.read_bytes())]
+
+    def classified():
+        """Each output, and whether the command had to load the classifier."""
+        traced = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+        runs = [site.attempt("classify", "--json", p, input=data, env=traced) for p, data in cases]
+        return [run.stdout for run in runs], [b"numpy" in run.stderr for run in runs]
+
+    alone, _ = classified()
+    assert [out.count(b"verdict") for out in alone] == [1, 2, 1, 2]
+    site.set(milter={"listen": f"127.0.0.1:{free_port()}"}).start()
+    assert classified() == (alone, [False, True, False, True])
+    site.set(classifier={"cost_ratio": 10})
+    assert site.json("classify", one)["score"] > json.loads(alone[0])["score"]

@@ -1,15 +1,18 @@
 """What each request is answered with."""
 
 import asyncio
+import json
+from io import BytesIO
 
-from bayesmilter.admin import training
+from bayesmilter.admin import training, trial
 from bayesmilter.admin.site import Site
-from bayesmilter.errors import StoreError
+from bayesmilter.errors import BayesmilterError, StoreError
 from bayesmilter.frontends.handed_in import as_mail
 from bayesmilter.frontends.spamd import codec
 from bayesmilter.frontends.spamd.codec import Request, RequestError
 from bayesmilter.learning import learn, read_stored
 from bayesmilter.mail.edits import header_span
+from bayesmilter.mail.mailboxes.files import NotMailError, as_message, in_lines, message_starts
 from bayesmilter.mail.printable import printable
 from bayesmilter.policy import REASONS, SPAM_POINTS, probability
 from bayesmilter.screening import Outcome, Receipt, Screener
@@ -62,6 +65,22 @@ async def tell(screener: Screener, request: Request, content: bytes) -> bytes:
         return codec.answer(await asyncio.to_thread(work)) + b"\r\n"
     except StoreError:
         raise RequestError(codec.TEMPORARY_FAILURE, "Cannot learn now") from None
+
+
+async def classify(screener: Screener, content: bytes) -> bytes:
+    """What `classify` would print for a file, which is not recorded as a scan."""
+
+    def work() -> bytes:
+        if in_lines(content) != content or len(message_starts(BytesIO(content))) > 1:
+            raise NotMailError("it is not one plain message")
+        site = Site(screener.database, screener.settings, "")
+        found = trial.judge(site, "-", as_message(content, "-"))
+        return json.dumps(trial.described(found.decision)).encode()
+
+    try:
+        return codec.answer([], await asyncio.to_thread(work))
+    except BayesmilterError:
+        raise RequestError(codec.DATA_ERROR, "Cannot classify that here") from None
 
 
 def _answer(request: Request, outcome: Outcome, content: bytes) -> bytes:

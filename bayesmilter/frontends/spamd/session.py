@@ -88,7 +88,8 @@ class SpamdSession(asyncio.Protocol):
         return bool(peer) and within(peer[0].removeprefix("::ffff:"), self._settings.clients)
 
     def _begin(self, request: Request) -> None:
-        if request.command not in (*commands.SCANS, "PING", "SKIP", "TELL"):
+        own = "TELL" if self._settings else "CLASSIFY"
+        if request.command not in (*commands.SCANS, "PING", "SKIP", own):
             raise RequestError(codec.PROTOCOL_ERROR, "Bad header line: unknown command")
         if "compress" in request.headers:
             self._inflater = zlib.decompressobj()
@@ -136,6 +137,10 @@ class SpamdSession(asyncio.Protocol):
             code = codec.DATA_ERROR if self._buffer.too_large else codec.TEMPORARY_FAILURE
             raise RequestError(code, "Past limits.message_bytes or limits.buffered_bytes")
         screener, content = self._front_end.screener, self._buffer.content()
+        if request.command == "CLASSIFY":
+            if (request.headers.get("settings") or None) != self._front_end.fingerprint:
+                raise RequestError(codec.UNAVAILABLE, "The server has other settings")
+            return await commands.classify(screener, content)
         if request.command != "TELL":
             return await commands.scan(screener, request, content, trusted=bool(self._settings))
         if not (self._settings and self._settings.allow_tell):
