@@ -47,6 +47,7 @@ def evaluate(
     delay: Annotated[int, typer.Option(min=0, help="Feedback comes N messages late.")] = 0,
     reported: Annotated[float, typer.Option(min=0, max=1, help="The share that is reported.")] = 1,
     wrong: Annotated[float, typer.Option(min=0, max=1, help="The share of wrong labels.")] = 0,
+    users: Annotated[int, typer.Option(min=1, help="With errors: how many users report.")] = 10,
     warm_up: Annotated[
         int | None,
         typer.Option(
@@ -99,7 +100,8 @@ def evaluate(
             f"none of the {len(samples)} messages is left after the first {warm_up}"
         )
     ordered = progress(samples if index else by_arrival(samples), "Replaying")
-    results = list(replay(ordered, settings, Feedback(feedback, bootstrap, delay, reported, wrong)))
+    given = Feedback(feedback, bootstrap, delay, reported, wrong, users)
+    results = list(replay(ordered, settings, given))
     figures = measure(results, warm_up, settings.classifier.cost_ratio, budget / 100)
     title = f"The {settings.classifier.rule} rule with {feedback} feedback"
     if scores:
@@ -162,6 +164,8 @@ def _show(title: str, figures: "Figures") -> None:
         say(f"1-ROCA%:          {figures.roca:.4f} (95% interval {low:.4f} to {high:.4f})")
     say(f"Good mail junked: {figures.junked} ({figures.junked / max(figures.ham, 1):.2%})")
     say(f"Spam missed:      {figures.missed} ({figures.missed / max(figures.spam, 1):.2%})")
+    if figures.waiting_reports:
+        say(f"Reports waiting:  {figures.waiting_reports}")
     say(f"Log loss:         {figures.log_loss:.4f}")
     say()
     table(

@@ -48,10 +48,12 @@ def sync(context: typer.Context, as_json: Json = False) -> None:
     fail_with(list(errors.values()))
 
 
-@app.command("held")
+@app.command("held", hidden=True)
+@app.command("waiting")
 def list_waiting(context: typer.Context, as_json: Json = False) -> None:
     """List the reports that wait for approval."""
     from bayesmilter.admin import training
+    from bayesmilter.learning.guards import REASONS
     from bayesmilter.store.reports import Selection
 
     waiting = training.tally(open_site(context), Selection(waiting=True))
@@ -70,6 +72,9 @@ def list_waiting(context: typer.Context, as_json: Json = False) -> None:
             [row.reporter, row.label, row.reports, row.waiting, ago(row.latest)] for row in waiting
         ]
         table(["user", "label", ">reports", "why", "latest"], rows)
+        say()
+        for reason in sorted({row.waiting for row in waiting}):
+            say(f"{reason}: {REASONS[reason]}")
     else:
         say("No report is waiting.")
 
@@ -95,7 +100,7 @@ def _settle(context: typer.Context, user: str, yes: bool, approving: bool) -> No
     selection = Selection(user=owner, waiting=True)
     count = len(training.find(site, selection))
     if not count:
-        raise BayesmilterError(f"{owner} has no held reports")
+        raise BayesmilterError(f"{owner} has no waiting reports")
     if owner != user.lower():
         confirmation(yes)(f"{user} stands for {owner}, who has {plural(count, 'waiting report')}")
     votes = (training.approve if approving else training.undo)(site, selection, count)

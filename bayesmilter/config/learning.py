@@ -18,19 +18,21 @@ from bayesmilter.config.values import (
 )
 from bayesmilter.types import Label, Rule
 
+ENOUGH: dict[Label, int] = {"ham": 200, "spam": 20}
+"""Too little ham junks good mail. Too little spam only lets spam through."""
+
 
 class Classifier(Table):
     rule: Folded[Rule] = "weighted"
     cost_ratio: Span = 1000
-    min_messages: Count = 200
+    min_messages: Count | None = None
     top_words: Count = 5
     boundary: Folded[Literal["quadratic", "linear"]] = "quadratic"
 
     def missing(self, taught: Mapping[Label, int]) -> dict[Label, int]:
         """How many more messages of each label it takes before anything is junked."""
-        return {
-            label: self.min_messages - n for label, n in taught.items() if n < self.min_messages
-        }
+        needed = dict.fromkeys(ENOUGH, self.min_messages) if self.min_messages else ENOUGH
+        return {label: needed[label] - n for label, n in taught.items() if n < needed[label]}
 
     def is_ready(self, taught: Mapping[Label, int]) -> bool:
         return not self.missing(taught)
@@ -39,8 +41,9 @@ class Classifier(Table):
 class Learning(Table):
     self_training: bool = True
     grace_hours: Span = 48
-    daily_cap: Count = 100
-    bulk_move: Count = 50
+    daily_cap: Count | None = None
+    bulk_move: Count | None = None
+    trusted_users: Many[Folded[str]] = ()
     traps: Many[Folded[str]] = ()
     spool: File | None = None
     spam_address: Folded[str] = ""
@@ -71,7 +74,7 @@ class Imap(Table):
     trash_folders: tuple[str, ...] = ()
     ignore_folders: tuple[str, ...] = ()
     poll_seconds: Span = 15
-    logins_per_second: Span = 6
+    logins_per_second: Span = 8
     timeout_seconds: Span = 30
 
     @model_validator(mode="after")

@@ -57,6 +57,7 @@ class Figures:
     cost_ratio: float
     junked: int
     missed: int
+    waiting_reports: int
     at_other_costs: list[Errors]
     calibration: list[Band]
     recommended_cost_ratio: float | None
@@ -91,6 +92,7 @@ def measure(results: Sequence[Result], warm_up: int, cost_ratio: float, budget: 
         cost_ratio=cost_ratio,
         junked=errors(cost_ratio).junked,
         missed=errors(cost_ratio).missed,
+        waiting_reports=results[-1].waiting,
         at_other_costs=[errors(ratio) for ratio in sorted({*COST_RATIOS, cost_ratio})],
         calibration=calibration(odds, spam),
         recommended_cost_ratio=recommended,

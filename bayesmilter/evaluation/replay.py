@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bayesmilter import policy
-from bayesmilter.classifier.scoring import Example, Model
 from bayesmilter.config import Settings
+from bayesmilter.evaluation.memory import Memory
 from bayesmilter.evaluation.samples import Sample
 from bayesmilter.learning.automatic import confirms, undoubted
-from bayesmilter.types import Label, Verdict
+from bayesmilter.types import Label, Source, Verdict
 
 GRACE_MESSAGES = 100
 """Stands in for the grace period before self-training."""
@@ -19,50 +19,54 @@ GRACE_MESSAGES = 100
 
 @dataclass(frozen=True, slots=True)
 class Feedback:
-    """`reported` and `wrong` are shares: of what would be reported, and of the labels given."""
+    """`reported` and `wrong` are shares: of what would be reported, and of the labels given.
+
+    Full feedback is the admin's. Errors are reported by `users` people, through the guards.
+    """
 
     mode: Literal["full", "errors"] = "full"
     bootstrap: int = 0
     delay: int = 0
     reported: float = 1
     wrong: float = 0
+    users: int = 10
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
+    """`waiting` is how many reports the guards have refused so far."""
+
     sample: Sample
     log_odds: float
     verdict: Verdict
+    waiting: int = 0
 
 
-def replay(samples: Iterable[Sample], settings: Settings, feedback: Feedback) -> Iterator[Result]:
-    model, chance = Model(settings.classifier), random.Random(0)
+def replay(
+    samples: Iterable[Sample], settings: Settings, feedback: Feedback, memory: Memory | None = None
+) -> Iterator[Result]:
+    """A caller that brings the `memory` can make reports of its own between two results."""
+    memory = memory or Memory(settings.classifier)
+    model, chance = memory.model, random.Random(0)
     self_training = settings.learning.self_training
-    taught: dict[str, Example] = {}
-    waiting: list[tuple[int, int, bool, Label, Sample]] = []
-
-    def teach(sample: Sample, label: Label) -> None:
-        if sample.summary.identity not in taught:
-            taught[sample.summary.identity] = sample.features, label
-            model.learn(sample.features, label)
-            if model.fit_is_stale:
-                model.refit(taught.values())
+    reporter: Source = "train" if feedback.mode == "full" else "imap"
+    coming: list[tuple[int, int, Source, Label, Sample]] = []
 
     for number, sample in enumerate(samples):
-        while waiting and waiting[0][0] <= number:
-            _, _, gated, label, old = heapq.heappop(waiting)
-            if not gated or confirms(model, old.features, label):
-                teach(old, label)
-        log_odds = model.score(sample.features).log_odds
+        while coming and coming[0][0] <= number:
+            _, arrived, source, label, old = heapq.heappop(coming)
+            if source != "self" or confirms(model, old.features, label):
+                memory.report(old, label, source, str(arrived % feedback.users))
+        log_odds = memory.log_odds(sample.features)
         verdict = policy.judge(log_odds, model.ready, settings.classifier)
-        yield Result(sample, log_odds, verdict)
+        yield Result(sample, log_odds, verdict, memory.waiting)
 
         mistaken = (verdict == "spam") != (sample.label == "spam")
         if number < feedback.bootstrap:
-            teach(sample, sample.label)
+            memory.report(sample, sample.label, "train")
         elif (mistaken or feedback.mode == "full") and chance.random() < feedback.reported:
             opposite: Label = "ham" if sample.label == "spam" else "spam"
             label = opposite if chance.random() < feedback.wrong else sample.label
-            heapq.heappush(waiting, (number + 1 + feedback.delay, number, False, label, sample))
+            heapq.heappush(coming, (number + 1 + feedback.delay, number, reporter, label, sample))
         elif self_training and (own := undoubted(log_odds, model.classifier)):
-            heapq.heappush(waiting, (number + GRACE_MESSAGES, number, True, own, sample))
+            heapq.heappush(coming, (number + GRACE_MESSAGES, number, "self", own, sample))

@@ -1,7 +1,7 @@
 """How far each folder has been read."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from bayesmilter.imap.listing import Folder
 
@@ -17,12 +17,7 @@ class Cursor(NamedTuple):
     next_uid: int
     modseq: int
     marked: list[int]
-    unread: list[int]
-
-    @classmethod
-    def of(cls, stored: list[Any]) -> "Cursor":
-        """An older version stored no unread messages."""
-        return cls._make([*stored, []][: len(cls._fields)])
+    unread: Sequence[int] = ()
 
 
 def match(

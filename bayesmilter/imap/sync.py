@@ -56,7 +56,7 @@ def _pass(
     began = time.time()
     with database.read() as tx:
         version, stored = accounts.cursors(tx, account.id)
-    known = None if stored is None else {name: Cursor.of(row) for name, row in stored.items()}
+    known = None if stored is None else {name: Cursor(*row) for name, row in stored.items()}
     with opened(account) as mailbox:
         folders = {folder.name: folder for folder in mailbox.folders()}
         cursors = match(list(folders.values()), known)

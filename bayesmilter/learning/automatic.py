@@ -36,7 +36,8 @@ def confirms(model: Model, features: Features, label: Label) -> bool:
     An untrained model junks nothing, so nobody ever rescues ham for it. Once it has spam enough, it
     may teach itself the ham that it lacks.
     """
-    able = model.ready or (label == "ham" and model.taught["spam"] >= model.classifier.min_messages)
+    missing = model.classifier.missing(model.taught)
+    able = not missing or (label == "ham" and "spam" not in missing)
     return able and undoubted(model.score(features).log_odds, model.classifier) == label
 
 
@@ -45,8 +46,9 @@ def candidate(reading: Reading, scan: Scan, settings: Settings) -> pending.Candi
     learning = settings.learning
     if scan.reason != "score" or scan.action == "defer":
         return None
-    if learning.traps and any(settings.users.canonical(t) in scan.users for t in learning.traps):
-        return pending.Candidate(scan.at, Report(_bare(reading), "spam", "trap"), ())
+    for trap in map(settings.users.canonical, learning.traps):
+        if trap in scan.users:
+            return pending.Candidate(scan.at, Report(_bare(reading), "spam", "trap", trap), ())
     if not (learning.self_training and (settings.imap or learning.spool)):
         return None
     label = undoubted(scan.log_odds, settings.classifier)

@@ -8,20 +8,24 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from bayesmilter.config import Settings
-from bayesmilter.learning import guards
+from bayesmilter.learning import copies, guards, harm
+from bayesmilter.learning.allowances import party_of
 from bayesmilter.learning.locked_model import LockedModel
+from bayesmilter.learning.stored_past import StoredPast
 from bayesmilter.learning.votes import is_repeat, prevailing
 from bayesmilter.store import Database, Transaction, ledger, reports
 from bayesmilter.store.clock import SKEW_SECONDS
 from bayesmilter.store.columns import batches
 from bayesmilter.store.ledger import Entry
 from bayesmilter.store.reports import Selection, Vote
-from bayesmilter.types import AUTOMATIC_SOURCES, USER_SOURCES, Features, Label, Report
+from bayesmilter.types import AUTOMATIC_SOURCES, DAY, USER_SOURCES, Features, Label, Report, Source
 
 Outcome = Literal["learned", "corrected", "known", "held", "cancelled"]
+"""Scripts read these words. "held" is for a report that waits."""
 Outcomes = Counter[tuple[Label, Outcome]]
 
 LARGE_UNDO = 100
@@ -61,16 +65,23 @@ class Learner:
         """Learns the reports in turn, and says what became of each."""
         now = time.time()
         votes = reports.about(self.tx, [report.reading.summary.identity for report in batch])
-        self.locked.load([r.reading.features for r in batch if r.source in USER_SOURCES])
         cast: dict[int, Vote] = {}
         for number, report in enumerate(batch):
             earlier = votes[report.reading.summary.identity]
             if not is_repeat(report, earlier):
                 cast[number] = self._vote(report, now)
                 earlier.append(cast[number])
-        cast, recalled = self._guard(cast, now)
-        reports.add(self.tx, list(cast.values()))
         offered = {vote.identity: batch[n].reading.features for n, vote in cast.items()}
+        recalled = self._apply_limits(cast, now)
+        self._try_out(cast, offered)
+        # Answering or flagging is not meant as a report, so too much of it is only ignored.
+        cast = {n: v for n, v in cast.items() if not (v.source == "answered" and v.waiting)}
+        sketches = {
+            vote.sequence: copies.sketch(offered[vote.identity])
+            for vote in cast.values()
+            if vote.source in copies.REMEMBERED_SOURCES
+        }
+        reports.add(self.tx, list(cast.values()), sketches)
         moves = self._settle([*recalled, *cast.values()], offered)
         return [_outcome(cast.get(number), moves) for number in range(len(batch))]
 
@@ -91,13 +102,7 @@ class Learner:
         self._settle(votes, {})
 
     def _vote(self, report: Report, now: float) -> Vote:
-        reading, model = report.reading, self.locked.model
-        surprising = (
-            report.source in USER_SOURCES
-            and report.label == "spam"
-            and model.ready
-            and model.score(reading.features).log_odds < guards.SURPRISE_LOG_ODDS
-        )
+        reading = report.reading
         return Vote(
             sequence=self.locked.state.next_sequence(),
             identity=reading.summary.identity,
@@ -107,41 +112,61 @@ class Learner:
             label=report.label,
             waiting="",
             approved=False,
-            surprising=surprising,
+            surprising=False,
             verified=bool(reading.verified_author),
             author=reading.summary.author,
             message_id=reading.summary.message_id,
             subject=reading.summary.subject,
         )
 
-    def _guard(self, cast: dict[int, Vote], now: float) -> tuple[dict[int, Vote], list[Vote]]:
-        """The new votes as they are to be stored, and the earlier ones that now wait too."""
-        by_user: dict[tuple[str, bool], list[Vote]] = defaultdict(list)
-        for vote in cast.values():
-            if vote.source in USER_SOURCES or vote.source == "answered":
-                by_user[vote.reporter, vote.source == "answered"].append(vote)
+    def _apply_limits(self, cast: dict[int, Vote], now: float) -> list[Vote]:
+        """Marks the new votes that are over a limit. Returns the earlier ones that now wait too."""
+        limits = self._settings.learning
+        by_user: dict[tuple[str, tuple[Source, ...]], list[Vote]] = defaultdict(list)
+        for vote in cast.values() if limits.bulk_move or limits.daily_cap else ():
+            if vote.source in USER_SOURCES:
+                by_user[vote.reporter, USER_SOURCES].append(vote)
+            elif vote.source == "answered":
+                by_user[vote.reporter, ("answered",)].append(vote)
         reasons: dict[int, str] = {}
         recalled: list[Vote] = []
-        for (user, answered), new in by_user.items():
-            sources = ("answered",) if answered else USER_SOURCES
-            since = now - guards.SURPRISE_SECONDS
-            recent = Selection(
-                user=user, sources=sources, since=since, until=now + SKEW_SECONDS, approved=False
-            )
-            earlier = reports.find(self.tx, recent)
-            reasons |= guards.reasons_to_wait(earlier, new, self._settings.learning)
-            if not answered:
+        # A vote from the future was stamped by a clock that has since been set back.
+        today = Selection(since=now - DAY, until=now + SKEW_SECONDS, approved=False)
+        for (user, sources), new in by_user.items():
+            earlier = reports.find(self.tx, replace(today, user=user, sources=sources))
+            reasons |= guards.over_the_limits(earlier, new, limits)
+            if sources == USER_SOURCES:
                 recalled += [v for v in earlier if v.sequence in reasons and not v.waiting]
-        for reason in {reasons[vote.sequence] for vote in recalled}:
-            reports.set_waiting(
-                self.tx, [v for v in recalled if reasons[v.sequence] == reason], reason
-            )
-        # Answering or flagging is not meant as a report, so too much of it is only ignored.
-        return {
-            number: vote._replace(waiting=reasons.get(vote.sequence, ""))
+        reports.set_waiting(self.tx, recalled, "bulk")
+        for number, vote in cast.items():
+            cast[number] = vote._replace(waiting=reasons.get(vote.sequence, ""))
+        return recalled
+
+    def _try_out(self, cast: dict[int, Vote], offered: dict[str, Features]) -> None:
+        """Marks the new votes that would do too much harm, and notes the harm of the others."""
+        users, learning = self._settings.users, self._settings.learning
+        trusted = {users.canonical(user) for user in learning.trusted_users}
+        tried = {
+            number: vote
             for number, vote in cast.items()
-            if not (vote.source == "answered" and vote.sequence in reasons)
-        }, recalled
+            if vote.source in guards.GUARDED_SOURCES
+            and not vote.waiting
+            and (vote.source == "trap" or vote.reporter not in trusted)
+        }
+        stored = ledger.find(self.tx, [vote.identity for vote in tried.values()])
+        claims = []
+        for vote in tried.values():
+            entry = stored.get(vote.identity) or Entry(vote.identity, offered[vote.identity])
+            claims.append(harm.Claim(party_of(vote.source, vote.reporter), vote.label, entry))
+        self.locked.load([claim.entry.features for claim in claims])
+        charges = harm.try_out(self.locked.model, StoredPast(self.locked), claims)
+        for (number, vote), charge in zip(tried.items(), charges, strict=True):
+            if charge:
+                cast[number] = vote._replace(
+                    harm=charge.harm, strength=charge.strength, surprising=charge.account.surprising
+                )
+            else:
+                cast[number] = vote._replace(waiting="harmful")
 
     def _settle(
         self, changed: Sequence[Vote], offered: dict[str, Features]
@@ -158,10 +183,12 @@ class Learner:
                     Standing(entry.label, entry.sequence),
                     prevailing(votes[entry.identity]),
                 )
-                if entry.label != (ruling.label if ruling else None):
+                if not ruling:
                     self.locked.unteach(entry)
-                    if ruling:
-                        self.locked.teach(entry, ruling.label)
+                elif (entry.label, entry.strength) != (ruling.label, ruling.strength):
+                    self.locked.unteach(entry)
+                    entry.strength = ruling.strength
+                    self.locked.teach(entry, ruling.label)
                 entry.automatic = bool(ruling and ruling.source in AUTOMATIC_SOURCES)
                 entry.sequence = entry.sequence or self.locked.state.next_sequence()
                 moves[entry.identity] = before, Standing(entry.label, entry.sequence)
@@ -169,7 +196,7 @@ class Learner:
             ledger.amend(self.tx, [entry for entry in stored.values() if votes[entry.identity]])
             ledger.remove(self.tx, [name for name in batch if not votes[name]])
             self.locked.changed = True
-        if any(vote.verified and vote.source in USER_SOURCES for vote in changed):
+        if any(vote.source in copies.REMEMBERED_SOURCES for vote in changed):
             self.locked.state.personal_generation += 1
         return moves
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesmilter.classifier.scoring import FITTED_RULES
 from bayesmilter.config.learning import Classifier
+from bayesmilter.learning import lesson
 from bayesmilter.store import Transaction, ledger, tokens
 from bayesmilter.store import model as stored
 from bayesmilter.store.ledger import Entry
@@ -32,7 +33,7 @@ class LockedModel:
 
     def teach(self, entry: Entry, label: Label) -> None:
         entry.label, entry.sequence = label, self.state.next_sequence()
-        entry.weights = self.model.learn(entry.features, label)
+        entry.weights = lesson.teach(self.model, entry.features, label, entry.strength)
         self.changed = True
 
     def unteach(self, entry: Entry) -> None:

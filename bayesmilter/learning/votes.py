@@ -26,7 +26,8 @@ def prevailing(votes: Sequence[Vote]) -> Vote | None:
         return counting[0]
     if admin or users:
         return admin
-    return min(votes, key=lambda vote: AUTOMATIC_SOURCES.index(vote.source), default=None)
+    automatic = [vote for vote in votes if not vote.waiting]
+    return min(automatic, key=lambda vote: AUTOMATIC_SOURCES.index(vote.source), default=None)
 
 
 def is_repeat(report: Report, votes: Sequence[Vote]) -> bool:

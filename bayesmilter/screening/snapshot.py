@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from bayesmilter.config.learning import Classifier
 from bayesmilter.errors import BayesmilterError
-from bayesmilter.learning.votes import personal_verdicts
+from bayesmilter.learning.personal import load_reported
 from bayesmilter.policy import Personal
 from bayesmilter.screening.metrics import Metrics
-from bayesmilter.store import Database, migrate, model, reports, tokens
+from bayesmilter.store import Database, migrate, model, tokens
 from bayesmilter.types import Ints
 
 POLL_SECONDS = 0.5
@@ -85,7 +85,7 @@ class SnapshotLoader:
             if old and old.state.personal_generation == state.personal_generation:
                 personal = old.personal
             else:
-                personal = personal_verdicts(reports.on_verified_authors(tx))
+                personal = load_reported(tx)
             # Rows that pruning has zeroed stay in memory until the table is loaded again.
             if old and len(old.state.model.table) < 2 * old.loaded_rows + 100_000:
                 changed = tokens.changed(tx, old.state.generation, state.generation)

@@ -24,6 +24,11 @@ class Entry:
     label: Label | None = None
     automatic: bool = False
     weights: Ints | None = None
+    strength: float = 1.0
+
+    @property
+    def moved_weights(self) -> bool:
+        return self.weights is not None and bool(np.count_nonzero(self.weights))
 
 
 class Taught(NamedTuple):
@@ -108,6 +113,7 @@ def _lesson(entry: Entry) -> dict[str, object]:
         "label": entry.label or "",
         "automatic": entry.automatic,
         "weights": _weights(entry),
+        "strength": entry.strength,
     }
 
 
@@ -115,11 +121,19 @@ def _weights(entry: Entry) -> bytes | None:
     """Empty for a lesson that raised counts and moved no weight."""
     if entry.weights is None:
         return None
-    return entry.weights.astype(INTEGERS).tobytes() if entry.weights.any() else b""
+    return entry.weights.astype(INTEGERS).tobytes() if entry.moved_weights else b""
 
 
 def _entry(row: Row[Any]) -> Entry:
     features, weights = unpack(row.features), None
     if row.weights is not None:
         weights = np.frombuffer(row.weights or bytes(8 * len(features.keys)), INTEGERS)
-    return Entry(row.identity, features, row.sequence, row.label or None, row.automatic, weights)
+    return Entry(
+        row.identity,
+        features,
+        row.sequence,
+        row.label or None,
+        row.automatic,
+        weights,
+        row.strength,
+    )

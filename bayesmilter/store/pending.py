@@ -37,7 +37,7 @@ def add(tx: Transaction, candidates: Sequence[Candidate]) -> None:
                 "due": due,
                 "source": report.source,
                 "label": report.label,
-                "recipient": witness,
+                "recipient": witness or storable(report.user),
                 "author": storable(summary.author),
                 "message_id": storable(summary.message_id),
                 "subject": storable(summary.subject, 300),

@@ -1,6 +1,6 @@
 """Who said what about which message, and when."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, and_, delete, func, or_, select, true, upd
 
 from bayesmilter.store.columns import batches, named_row, storable
 from bayesmilter.store.database import Transaction
-from bayesmilter.store.schema import reports
+from bayesmilter.store.schema import ledger, reports
 from bayesmilter.store.statements import insert_rows
 from bayesmilter.types import USER_SOURCES, Label, Source
 
@@ -29,6 +29,19 @@ class Vote(NamedTuple):
     author: str
     message_id: str
     subject: str
+    harm: float = 0.0
+    strength: float = 1.0
+
+
+class Sketched(NamedTuple):
+    """A report with the sketch of its text. `taught` means that the model learned it so."""
+
+    sequence: int
+    reporter: str
+    source: Source
+    label: Label
+    taught: bool
+    sketch: bytes
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,9 +63,11 @@ class Selection:
     before: int | None = None
 
 
-def add(tx: Transaction, votes: Sequence[Vote]) -> None:
+def add(tx: Transaction, votes: Sequence[Vote], sketches: Mapping[int, bytes]) -> None:
+    """`sketches` go by sequence number."""
     rows = [vote._asdict() for vote in votes]
     for row in rows:
+        row["sketch"] = sketches.get(row["sequence"]) or None
         for name in ("reporter", "author", "message_id"):
             row[name] = storable(row[name])
         row["subject"] = storable(row["subject"], 300)
@@ -114,9 +129,49 @@ def on_verified_authors(tx: Transaction) -> list[Vote]:
     return [named_row(Vote, row) for row in tx.execute(query.order_by(reports.c.sequence))]
 
 
+def sketched(
+    tx: Transaction, label: Label, sources: Sequence[Source], newest: int
+) -> list[Sketched]:
+    c = reports.c
+    query = (
+        select(c.sequence, c.reporter, c.source, c.waiting, c.sketch, ledger.c.label)
+        .join_from(reports, ledger, c.identity == ledger.c.identity)
+        .where(c.label == label, c.source.in_(sources), c.sketch.is_not(None))
+    )
+    rows = tx.execute(query.order_by(c.sequence.desc()).limit(newest))
+    return [
+        Sketched(sequence, reporter, source, label, not waiting and taught == label, sketch)
+        for sequence, reporter, source, waiting, sketch, taught in rows
+    ]
+
+
+def newest_taught(
+    tx: Transaction, label: Label, sources: Sequence[Source], newest: int, hard: bool
+) -> list[str]:
+    """The messages that are taught as these sources said. A `hard` lesson moved weights."""
+    c = reports.c
+    query = (
+        select(c.identity)
+        .join_from(reports, ledger, c.identity == ledger.c.identity)
+        .where(c.label == label, c.source.in_(sources), c.waiting == "", ledger.c.label == label)
+    )
+    if hard:
+        query = query.where(func.length(ledger.c.weights) > 0)
+    return list(tx.scalars(query.order_by(c.sequence.desc()).limit(newest)))
+
+
+def charged(tx: Transaction, healers: Sequence[Source], healing: int) -> list[Vote]:
+    """The votes that did harm or good, with fewer than `healing` from those sources after them."""
+    c = reports.c
+    later = select(c.sequence).where(c.source.in_(healers)).order_by(c.sequence.desc())
+    since = tx.scalar(later.offset(healing - 1).limit(1)) or 0
+    query = select(reports).where(c.sequence > since, c.harm != 0, c.waiting == "")
+    return [named_row(Vote, row) for row in tx.execute(query.order_by(c.sequence))]
+
+
 def set_waiting(tx: Transaction, votes: Sequence[Vote], reason: str) -> None:
-    """An empty reason approves them."""
-    values = {"waiting": reason, "approved": not reason}
+    """An empty reason approves them. Either way their makers no longer answer for any harm."""
+    values = {"waiting": reason, "approved": not reason, "harm": 0.0}
     for batch in batches([vote.sequence for vote in votes]):
         tx.execute(update(reports).where(reports.c.sequence.in_(batch)).values(values))
 

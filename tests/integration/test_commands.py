@@ -121,7 +121,7 @@ def test_ham_and_spam_in_separate_runs_give_the_model_of_one_run(new_site, tmp_p
 def test_nothing_but_gtube_is_spam_until_trained(new_site, tmp_path):
     site, files = new_site(), [write(tmp_path / "a", spam()), write(tmp_path / "b", message(GTUBE))]
     assert [line["verdict"] for line in site.lines("classify", *files)] == ["untrained", "spam"]
-    assert "Nothing is junked until 200 more ham and 200 more spam" in site.run("status")
+    assert "Nothing is junked until 200 more ham and 20 more spam" in site.run("status")
 
 
 def test_undo_by_message_sender_and_time(new_site, tmp_path):

@@ -1,7 +1,9 @@
 """The ledger and the token table, on each of the three databases."""
 
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import chain
 
 import numpy as np
@@ -11,7 +13,7 @@ from bayesmilter.admin import training
 from bayesmilter.admin.upkeep import expire
 from bayesmilter.classifier.scoring import Model
 from bayesmilter.errors import BayesmilterError
-from bayesmilter.learning import learn, open_learner, read_stored, upkeep
+from bayesmilter.learning import learn, open_learner, prune, read_stored, upkeep
 from bayesmilter.screening import assess_stored
 from bayesmilter.store import model, reports, tokens
 from bayesmilter.store.reports import Selection
@@ -190,3 +192,25 @@ def test_pruning_levels_the_model_off_and_spares_peoples_lessons(site):
     assert sizes[2] < 1.2 * sizes[0]
     with site.database.read() as tx:
         assert reports.count(tx, Selection(sources=["train"])) == 1
+
+
+@pytest.mark.parametrize("rule", ["weighted", "tree"])
+def test_pruning_takes_short_steps_and_fits_without_the_lock(new_site, monkeypatch, rule):
+    site = train(new_site(classifier={"rule": rule}), 40).set(retention={"ledger_messages": 15})
+    steps, refit = [], Model.refit
+
+    def between_steps():
+        assert upkeep.verify(site.database, site.settings) == []
+        steps.append(sum(rows(site)[1].values()))
+
+    def refit_while_another_writes(*arguments):
+        with closing(sqlite3.connect(site.database.file, timeout=0)) as other:
+            other.execute("BEGIN IMMEDIATE")
+        steps.append("fitted")
+        refit(*arguments)
+
+    monkeypatch.setattr(prune, "STEP", 20)
+    monkeypatch.setattr(site.database, "let_others_write", between_steps)
+    monkeypatch.setattr(Model, "refit", refit_while_another_writes)
+    assert prune.prune(site.database, site.settings) == 50
+    assert steps == [60, 40, 30, *([30, 30] if rule == "weighted" else ["fitted"])]

@@ -1,14 +1,25 @@
-"""What wrong reports cost everybody else, on the SpamAssassin public corpus."""
+"""What wrong reports cost everybody else, and honest ones gain, on the SpamAssassin corpus."""
 
 import shutil
 import time
 
-import numpy as np
 import pytest
 
-from bayesmilter.learning import learn
-from bayesmilter.screening import assess_stored
-from tests.lab.mail import as_sent, corpus, report
+from bayesmilter.admin import training
+from bayesmilter.evaluation.memory import Memory
+from bayesmilter.evaluation.samples import Sample
+from bayesmilter.learning import allowances, learn, read_stored, upkeep
+from bayesmilter.store import ledger
+from bayesmilter.store.reports import Selection
+from bayesmilter.types import DAY
+from tests.lab.mail import as_sent, corpus, message, report
+from tests.lab.mail import spam as made_up_spam
+from tests.lab.poisoning import assert_unspoiled, errors, judge_of, spare
+
+CHATTY = (
+    "Hi, I was looking at your pages yesterday and saw a few faults that keep them off the first"
+    " page. I wrote them up. Should I send the list over? Thanks, Kim"
+)
 
 
 @pytest.fixture
@@ -18,20 +29,120 @@ def site(new_site, corpus_file):
     return site
 
 
-def held_out(label):
-    return [as_sent(path) for its, path in corpus()[3000:] if its == label]
+def tell(site, mail, label, source="imap", user="vandal"):
+    return learn(site.database, site.settings, [report(each, label, source, user) for each in mail])
 
 
-def junked(site, messages):
-    found = assess_stored(site.database, site.settings, enumerate(messages))
-    return np.array([each.decision.verdict == "spam" for _, each in found])
+def verdict(site, content, *recipients):
+    return judge_of(site)(read_stored(content, b""), *recipients).verdict
 
 
-@pytest.mark.parametrize("a_day", [500, 40])
+@pytest.mark.parametrize("a_day", [500, 100])
 def test_one_user_who_reports_500_good_messages_spoils_nothing(site, monkeypatch, a_day):
-    good, began = held_out("ham"), time.time()
+    good, before, began = spare("ham"), errors(site), time.time()
     for day, start in enumerate(range(0, 500, a_day)):
-        monkeypatch.setattr(time, "time", lambda day=day: began + day * 86400)
-        batch = [report(content, "spam", "imap", "vandal") for content in good[start:500][:a_day]]
-        learn(site.database, site.settings, batch)
-    assert junked(site, good[500:]).mean() < 0.002
+        monkeypatch.setattr(time, "time", lambda day=day: began + day * 40 * DAY)
+        tell(site, good[start:500][:a_day], "spam")
+    assert_unspoiled(site, before)
+
+
+def test_one_user_has_one_allowance_for_all_ways_of_reporting(site):
+    before, spam = errors(site), spare("spam")
+    for number, source in enumerate(["push", "release", "forward", "answered"]):
+        tell(site, spam[10 * number :][:10], "ham", source)
+    assert_unspoiled(site, before)
+    waiting = training.find(site.admin, Selection(waiting=True))
+    assert {(vote.waiting, vote.source) for vote in waiting} == {
+        ("harmful", source) for source in ("push", "release", "forward")
+    }
+    training.approve(site.admin, Selection(user="vandal"))
+    assert errors(site)[1] > 1.25 * before[1]
+    assert upkeep.verify(site.database, site.settings) == []
+
+
+def test_many_users_together_have_a_few_allowances(site):
+    good = spare("ham")
+    batch = [report(good[n], "spam", "imap", f"user{n}") for n in range(30)]
+    assert 2 < learn(site.database, site.settings, batch).count("learned") < 15
+
+
+def test_trusted_lessons_renew_an_allowance_and_a_trusted_user_needs_none(site, monkeypatch):
+    good = spare("ham")
+    assert tell(site, good[:20], "spam")[-1] == "held"
+    monkeypatch.setattr(allowances, "HEALING_LESSONS", 20)
+    tell(site, good[100:120], "ham", "train")
+    assert tell(site, good[20:21], "spam") == ["learned"]
+    site.set(learning={"trusted_users": ["Vandal"]})
+    assert tell(site, good[30:40], "spam") == ["learned"] * 10
+
+
+def test_a_report_that_waits_counts_at_once_for_its_maker_alone(site):
+    spam = spare("spam")[:20]
+    waiting = [m for m, got in zip(spam, tell(site, spam, "ham"), strict=True) if got == "held"]
+    judge = judge_of(site)
+    readings = [read_stored(b"Subject: Again\r\n" + content, b"") for content in waiting]
+    assert sum(judge(each, "vandal").verdict != "spam" for each in readings) >= len(waiting) - 1
+    assert sum(judge(each, "other").verdict == "spam" for each in readings) >= len(waiting) - 4
+    assert len(waiting) > 12
+
+
+@pytest.mark.parametrize("source", ["train", "imap"])
+def test_after_a_report_near_copies_are_junked_until_one_is_rescued(site, source):
+    before = errors(site)
+    first = message(CHATTY, "Re: question", "kim@one.test")
+    again = message(CHATTY.replace("Kim", "Lee"), "Re: a thought", "lee@two.test")
+    assert verdict(site, again) != "spam"
+    assert tell(site, [first], "spam", source, "ann") == ["learned"]
+    assert verdict(site, first) == verdict(site, again, "bob") == "spam"
+    assert errors(site)[0] <= before[0]
+    training.undo(site.admin, Selection(user="ann"))
+    assert verdict(site, again) != "spam"
+    tell(site, [first], "spam", source, "ann")
+    tell(site, [message(CHATTY, "Re: question", "kim@three.test")], "ham", "imap", "cy")
+    assert verdict(site, again, "bob") != "spam"
+
+
+def test_a_trap_makes_no_copies_junk(site):
+    assert tell(site, [message(CHATTY, author="kim@one.test")], "spam", "trap") == ["learned"]
+    assert judge_of(site)(read_stored(message(CHATTY), b"")).note == ""
+
+
+def test_honest_reports_teach(site):
+    judge = judge_of(site)
+    missed = [m for m in spare("spam") if judge(read_stored(m, b"")).verdict != "spam"]
+    before, outcomes = errors(site), tell(site, missed, "spam", user="ann")
+    assert outcomes.count("learned") >= 0.9 * len(missed)
+    assert errors(site)[1] < before[1]
+
+
+def test_a_new_site_learns_from_a_tidying_and_the_replay_agrees(new_site, kind):
+    site, good = new_site(kind), spare("ham")
+    memory = Memory(site.settings.classifier)
+
+    def tell_both(mail, label, source):
+        for content in mail:
+            reading = read_stored(content, b"")
+            memory.report(Sample("", label, reading.features, reading.summary), label, source, "a")
+        return tell(site, mail, label, source, "a")
+
+    tell_both(good[:200], "ham", "train")
+    spam = [as_sent(path) for label, path in corpus()[:300] if label == "spam"]
+    assert tell(site, spam[:60], "spam", user="ann") == ["learned"] * 60
+    assert "spam" in {verdict(site, content) for content in spam[60:70]}
+    training.undo(site.admin, Selection(user="ann"))
+
+    tell_both(spam[:30], "spam", "train")
+    outcomes = [tell_both([content], "spam", "imap")[0] for content in good[200:210]]
+    assert outcomes.count("held") == memory.waiting > 0
+
+
+def test_a_first_report_is_weakened_to_fit_and_stays_so(new_site, trained_file):
+    site = new_site()
+    shutil.copy(trained_file, site.folder)
+    assert tell(site, [made_up_spam(), made_up_spam()], "ham") == ["learned", "held"]
+    first, _ = training.find(site.admin, Selection(user="vandal"))
+    upkeep.rebuild(site.database, site.settings)
+    with site.database.read() as tx:
+        assert ledger.find(tx, [first.identity])[first.identity].strength == first.strength < 1
+    assert upkeep.verify(site.database, site.settings) == []
+    assert {verdict(site, made_up_spam()) for _ in range(5)} == {"spam"}

@@ -193,13 +193,14 @@ def test_history_is_for_train_and_not_for_sync_and_no_flag_changes(new_site, ser
     assert ann.sync() == ["ham"] * 4
 
 
-def test_a_bulk_move_is_held_for_the_admin(ann, site):
-    before = token_rows(site)
+def test_a_bulk_move_waits_for_the_admin(ann, site):
+    before = token_rows(site.set(learning={"bulk_move": 50}))
     for _ in range(51):
         ann.put(ham(), "Junk")
     assert "51 spam held" in site.run("feedback", "sync")
     assert token_rows(site) == before
     assert site.json("feedback", "held")["reports"] == 51
+    assert "bulk: More than learning.bulk_move" in site.run("feedback", "waiting")
     site.run("feedback", "approve", ann.name)
     assert site.json("status")["spam"] == 271
 

@@ -33,6 +33,7 @@ ledger = table(
     *plain(Boolean(), "automatic"),
     *plain(BLOB, "features"),
     Column("weights", BLOB),
+    Column("strength", Double(), nullable=False, server_default="1"),
 )
 """A row for each reported message. The label is empty while its reports teach nothing."""
 
@@ -46,6 +47,9 @@ reports = table(
     *plain(Boolean(), "approved surprising verified"),
     *plain(NAME, "author message_id"),
     *plain(Text(), "subject"),
+    Column("harm", Double(), nullable=False, server_default="0"),
+    Column("sketch", BLOB),
+    Column("strength", Double(), nullable=False, server_default="1"),
 )
 
 pending = table(
