@@ -2,12 +2,14 @@
 
 import random
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from unittest import mock
 
 import numpy as np
 
 from bayesmilter.admin.upkeep import expire
+from bayesmilter.config.learning import Retention
 from bayesmilter.evaluation.figures import ranking_error
 from bayesmilter.learning import learn
 from bayesmilter.screening import Screened, assess_stored
@@ -16,7 +18,7 @@ from bayesmilter.store import history, ledger, tokens
 from bayesmilter.types import Mail, Report
 from benchmarks.measuring import table
 from tests.lab.basics import open_folder
-from tests.lab.mail import as_sent, corpus
+from tests.lab.mail import as_sent, corpus, report
 from tests.lab.site import Site
 
 ROUNDS, KEEP = 10, 2500
@@ -76,6 +78,32 @@ def rounds(site):
         )
 
 
+def large_prune(rule):
+    """The default limit, passed by a tenth. Another thread tries to write all the while."""
+    chance, limit = random.Random(0), Retention().ledger_messages
+    mail = {label: [as_sent(p) for its, p in corpus() if its == label] for label in ("ham", "spam")}
+    with open_folder() as folder, closing(Site(folder, classifier={"rule": rule})) as site:
+        for _ in range(0, int(limit * 1.1), 500):
+            batch = [
+                report(freshened(chance.choice(mail[label]), chance), label)
+                for label in ["ham", "spam"] * 500
+            ]
+            learn(site.database, site.settings, batch)
+        site.database.close()
+        log, waits, sizes, began = folder / "site.db-wal", [], [], time.monotonic()
+        with ThreadPoolExecutor(1) as pool:
+            pruning = pool.submit(expire, site.admin)
+            while not pruning.done():
+                asked = time.monotonic()
+                with site.database.write():
+                    waits.append(time.monotonic() - asked)
+                sizes.append(log.stat().st_size)
+                time.sleep(0.05)
+        seconds = time.monotonic() - began
+    forgotten = pruning.result()["ledger"]
+    return rule, forgotten, f"{seconds:.0f}", f"{max(waits):.2f}", f"{max(sizes) / 2**20:.0f}"
+
+
 if __name__ == "__main__":
     print(f"A round is a week of 4,500 messages. retention.ledger_messages is {KEEP}.")
     print("Accuracy is 1-ROCA%, good mail junked and spam missed, of 1,546 other messages.")
@@ -86,3 +114,5 @@ if __name__ == "__main__":
         table(
             ["Week", "Tokens", "Ledger", "History", "MiB", "Before pruning", "After"], rounds(site)
         )
+    heads = ["Rule", "Forgotten", "Seconds", "Longest wait to write, s", "SQLite's log, MiB"]
+    table(heads, map(large_prune, ("weighted", "tree", "gaussian")))

@@ -5,10 +5,11 @@ After each step the token table is the sum of the ledger, so a crash between two
 
 from collections.abc import Sequence
 
+from bayesmilter.classifier.scoring import FITTED_RULES
 from bayesmilter.config import Settings
 from bayesmilter.learning.learner import open_learner
 from bayesmilter.learning.order import interleave, mixed
-from bayesmilter.store import Database, ledger, reports
+from bayesmilter.store import Database, ledger, model, reports
 from bayesmilter.store.columns import batches
 
 STEP = 150
@@ -36,12 +37,15 @@ def prune(database: Database, settings: Settings, slack: float = 0) -> int:
         for batch in batches([name for name in order if name not in old], STEP):
             _learn_again(database, settings, batch)
             database.let_others_write()
+    elif settings.classifier.rule in FITTED_RULES:
+        _refit(database, settings)
     return forgotten
 
 
 def _forget(database: Database, settings: Settings, names: Sequence[str], newest: int) -> int:
     """A message that has been taught anew since the pruning began is no longer old."""
     with open_learner(database, settings) as learner:
+        unfitted = learner.locked.model.unfitted
         entries = [e for e in ledger.find(learner.tx, names).values() if e.sequence <= newest]
         learner.locked.load([entry.features for entry in entries])
         for entry in entries:
@@ -52,7 +56,20 @@ def _forget(database: Database, settings: Settings, names: Sequence[str], newest
         ledger.remove(learner.tx, identities)
         learner.locked.state.personal_generation += 1
         learner.locked.changed = True
+        # A stale fit would be renewed under the lock. `_refit` does without it.
+        learner.locked.model.unfitted = unfitted
     return len(entries)
+
+
+def _refit(database: Database, settings: Settings) -> None:
+    with database.read() as tx:
+        fitted = model.read(tx, settings.classifier).model
+        fitted.table, covered = model.load_table(tx), fitted.unfitted
+        fitted.refit((e.features, e.label) for e in ledger.everything(tx) if e.label)
+    with open_learner(database, settings) as learner:
+        current = learner.locked.model
+        current.fit, current.unfitted = fitted.fit, max(0, current.unfitted - covered)
+        learner.locked.changed = True
 
 
 def _learn_again(database: Database, settings: Settings, names: Sequence[str]) -> None:
