@@ -18,7 +18,7 @@ SKETCH_SIZE = 32
 MIN_WORDS = 10
 RESEMBLANCE = 0.6
 """The share of their pairs that near copies have in common."""
-FIRMLY_HAM = -8.0
+FIRMLY_HAM = -10.0
 """In log odds. Phishing copies real mail, which must not be junked for resembling it."""
 REMEMBERED = 2000
 """The newest reports of each label, from users and again from the admin."""

@@ -8,12 +8,14 @@ here.
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, get_args
 
 from bayesmilter.classifier.scoring import Model
-from bayesmilter.learning import lesson
-from bayesmilter.learning.allowances import TRUSTED_SOURCES, Account, Allowances, Charge
+from bayesmilter.config.learning import ENOUGH
+from bayesmilter.learning import copies, lesson
+from bayesmilter.learning.allowances import TRAPS, TRUSTED_SOURCES, Account, Allowances, Charge
 from bayesmilter.learning.canaries import Canaries
+from bayesmilter.learning.first_spam import stands_apart
 from bayesmilter.store.columns import batches
 from bayesmilter.store.ledger import Entry
 from bayesmilter.types import ADMIN_SOURCES, USER_SOURCES, Features, Ints, Label, Source
@@ -21,6 +23,7 @@ from bayesmilter.types import ADMIN_SOURCES, USER_SOURCES, Features, Ints, Label
 BEYOND_DOUBT = math.log(30)
 """A report with which the model agrees this firmly teaches it little, and is not tried."""
 STRENGTHS = (1.0, 0.8, 0.6, 0.4, 0.2, 0.0)
+FIRST_SPAM_AT_ONCE = 60
 MAX_TRIALS = 40
 """More reports than this are tried several at a time, which bounds the time under the lock."""
 
@@ -89,6 +92,7 @@ class _Trial:
         self._past = past
         self._reported = reported
         self._unfitted = model.unfitted
+        self._lacks_spam = model.taught["spam"] < ENOUGH["spam"]
         self._allowances = Allowances(past.charges())
         self._canaries: dict[Label, Canaries] = {}
         self._steps: list[tuple[Features, Label, Ints | None, int]] = []
@@ -96,6 +100,8 @@ class _Trial:
 
     def weigh(self, account: Account, entries: Sequence[Entry]) -> list[Charge | None]:
         """All together, or else a few at a time."""
+        if account.label == "spam" and self._lacks_spam:
+            return self._weigh_first_spam(account, entries)
         canaries = self._canaries_of("ham" if account.label == "spam" else "spam")
         if len(entries) > 1 and (charge := self._attempt(account, entries, canaries)):
             return [charge] * len(entries)
@@ -108,13 +114,38 @@ class _Trial:
         self._go_back(0)
         self._model.unfitted = self._unfitted
 
+    def _weigh_first_spam(self, account: Account, entries: Sequence[Entry]) -> list[Charge | None]:
+        ham = self._past.lessons("ham", Pick(TRUSTED_SOURCES, ENOUGH["ham"]), self._reported)
+        if len(ham) < ENOUGH_CANARIES:
+            return [Charge(account, 0.0)] * len(entries)
+        known = self._past.lessons("spam", Pick(get_args(Source), ENOUGH["spam"]), self._reported)
+        charges: list[Charge | None] = []
+        for some in batches(entries, max(FIRST_SPAM_AT_ONCE, len(entries) // MAX_TRIALS)):
+            sound = stands_apart(self._model.classifier, ham, [*known, *some])
+            charges += [Charge(account, 0.0) if sound else None] * len(some)
+        return charges
+
     def _fit(self, account: Account, entries: Sequence[Entry], canaries: Canaries) -> Charge | None:
         """An honest rescue can cost a whole allowance, so a party's first report is weakened."""
         may_weaken = len(entries) == 1 and self._allowances.is_ample(account)
         for strength in STRENGTHS if may_weaken else [1.0]:
             if charge := self._attempt(account, entries, canaries, strength):
                 return charge
+        if len(entries) == 1 and self._is_worth_remembering(account, entries[0]):
+            self._allowances.spend(charge := Charge(account, 0.0, strength=0.0))
+            return charge
         return None
+
+    def _is_worth_remembering(self, account: Account, entry: Entry) -> bool:
+        """Spam that is too costly to learn can still have its near copies junked."""
+        return (
+            account.label == "spam"
+            and account.party != TRAPS
+            and not entry.label
+            and self._allowances.may_remember(account)
+            and bool(copies.sketch(entry.features))
+            and self._model.score(entry.features).log_odds > copies.FIRMLY_HAM
+        )
 
     def _attempt(
         self, account: Account, entries: Sequence[Entry], canaries: Canaries, strength: float = 1.0

@@ -15,6 +15,7 @@ from bayesmilter.config import Settings
 from bayesmilter.learning import copies, guards, harm
 from bayesmilter.learning.allowances import party_of
 from bayesmilter.learning.locked_model import LockedModel
+from bayesmilter.learning.order import mixed
 from bayesmilter.learning.stored_past import StoredPast
 from bayesmilter.learning.votes import is_repeat, prevailing
 from bayesmilter.store import Database, Transaction, ledger, reports
@@ -63,7 +64,8 @@ class Learner:
 
     def learn(self, batch: Sequence[Report]) -> list[Outcome]:
         """Learns the reports in turn, and says what became of each."""
-        now = time.time()
+        now, model = time.time(), self.locked.model
+        lacking = not model.ready and any(model.taught.values())
         votes = reports.about(self.tx, [report.reading.summary.identity for report in batch])
         cast: dict[int, Vote] = {}
         for number, report in enumerate(batch):
@@ -83,6 +85,8 @@ class Learner:
         }
         reports.add(self.tx, list(cast.values()), sketches)
         moves = self._settle([*recalled, *cast.values()], offered)
+        if lacking and model.ready and len({vote.label for vote in cast.values()}) == 1:
+            self._mix()
         return [_outcome(cast.get(number), moves) for number in range(len(batch))]
 
     def withdraw(self, votes: Sequence[Vote]) -> None:
@@ -100,6 +104,11 @@ class Learner:
     def approve(self, votes: Sequence[Vote]) -> None:
         reports.set_waiting(self.tx, votes, "")
         self._settle(votes, {})
+
+    def _mix(self) -> None:
+        """A model that got all its ham before its spam would start by junking good mail."""
+        if self._settings.classifier.rule == "weighted":
+            self.locked.replay(mixed(ledger.taught(self.tx)))
 
     def _vote(self, report: Report, now: float) -> Vote:
         reading = report.reading

@@ -29,6 +29,8 @@ class StoredPast:
 
     def charges(self) -> list[Charge]:
         return [
-            Charge(Account(party_of(v.source, v.reporter), v.label, v.surprising), v.harm)
+            Charge(
+                Account(party_of(v.source, v.reporter), v.label, v.surprising), v.harm, v.strength
+            )
             for v in reports.charged(self._locked.tx, TRUSTED_SOURCES, allowances.HEALING_LESSONS)
         ]

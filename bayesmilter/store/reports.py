@@ -161,11 +161,12 @@ def newest_taught(
 
 
 def charged(tx: Transaction, healers: Sequence[Source], healing: int) -> list[Vote]:
-    """The votes that did harm or good, with fewer than `healing` from those sources after them."""
+    """The votes that cost something, with fewer than `healing` from those sources after them."""
     c = reports.c
     later = select(c.sequence).where(c.source.in_(healers)).order_by(c.sequence.desc())
     since = tx.scalar(later.offset(healing - 1).limit(1)) or 0
-    query = select(reports).where(c.sequence > since, c.harm != 0, c.waiting == "")
+    costly = (c.harm != 0) | (c.strength == 0)
+    query = select(reports).where(c.sequence > since, costly, c.waiting == "")
     return [named_row(Vote, row) for row in tx.execute(query.order_by(c.sequence))]
 
 

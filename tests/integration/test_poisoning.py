@@ -1,5 +1,6 @@
 """What wrong reports cost everybody else, and honest ones gain, on the SpamAssassin corpus."""
 
+import random
 import shutil
 import time
 
@@ -9,11 +10,11 @@ from bayesmilter.admin import training
 from bayesmilter.evaluation.memory import Memory
 from bayesmilter.evaluation.samples import Sample
 from bayesmilter.learning import allowances, learn, read_stored, upkeep
+from bayesmilter.learning.order import interleave
 from bayesmilter.store import ledger
 from bayesmilter.store.reports import Selection
 from bayesmilter.types import DAY
-from tests.lab.mail import as_sent, corpus, message, report
-from tests.lab.mail import spam as made_up_spam
+from tests.lab.mail import message, report
 from tests.lab.poisoning import assert_unspoiled, errors, judge_of, spare
 
 CHATTY = (
@@ -115,34 +116,56 @@ def test_honest_reports_teach(site):
     assert errors(site)[1] < before[1]
 
 
-def test_a_new_site_learns_from_a_tidying_and_the_replay_agrees(new_site, kind):
-    site, good = new_site(kind), spare("ham")
-    memory = Memory(site.settings.classifier)
-
-    def tell_both(mail, label, source):
-        for content in mail:
-            reading = read_stored(content, b"")
-            memory.report(Sample("", label, reading.features, reading.summary), label, source, "a")
-        return tell(site, mail, label, source, "a")
-
-    tell_both(good[:200], "ham", "train")
-    spam = [as_sent(path) for label, path in corpus()[:300] if label == "spam"]
+def test_a_new_site_learns_from_a_tidying_but_not_from_good_mail(new_site):
+    site, good, spam = new_site(), spare("ham"), spare("spam")
+    tell(site, good[:200], "ham", "train")
+    assert set(tell(site, good[300:350], "spam", "trap")) == {"held"}
+    assert verdict(site, spam[0]) == "untrained"
     assert tell(site, spam[:60], "spam", user="ann") == ["learned"] * 60
     assert "spam" in {verdict(site, content) for content in spam[60:70]}
-    training.undo(site.admin, Selection(user="ann"))
-
-    tell_both(spam[:30], "spam", "train")
-    outcomes = [tell_both([content], "spam", "imap")[0] for content in good[200:210]]
-    assert outcomes.count("held") == memory.waiting > 0
+    assert errors(site)[0] <= 5
 
 
-def test_a_first_report_is_weakened_to_fit_and_stays_so(new_site, trained_file):
-    site = new_site()
-    shutil.copy(trained_file, site.folder)
-    assert tell(site, [made_up_spam(), made_up_spam()], "ham") == ["learned", "held"]
+def test_the_replay_decides_as_the_server_does(new_site, kind):
+    site, good, spam = new_site(kind), spare("ham"), spare("spam")
+    memory = Memory(site.settings.classifier)
+
+    def tell_both(mail, source):
+        batch = [report(content, label, source, "ann") for content, label in mail]
+        for reading, label, *_ in batch:
+            sample = Sample("", label, reading.features, reading.summary)
+            memory.report(sample, label, source, "ann")
+        return learn(site.database, site.settings, batch)
+
+    tell_both(
+        interleave([(m, "ham") for m in good[:60]], [(m, "spam") for m in spam[:30]]), "train"
+    )
+    wrong = [(m, "spam") for m in good[60:66]] + [(m, "ham") for m in spam[30:33]]
+    outcomes = [tell_both([each], "imap")[0] for each in wrong]
+    assert 0 < outcomes.count("held") == memory.waiting < len(wrong)
+    unseen = read_stored(good[70], b"")
+    assert judge_of(site)(unseen).log_odds == pytest.approx(memory.log_odds(unseen.features))
+
+
+def test_spam_that_is_too_costly_to_learn_still_has_its_copies_junked(site):
+    def chat(number, author):
+        words = random.Random(number).sample(CHATTY.split(), 25)
+        return message(" ".join(words), "Re: question", f"kim@{author}{number}.test")
+
+    tell(site, spare("ham")[:10], "spam", user="ann")
+    before = errors(site)
+    assert tell(site, [chat(n, "one") for n in range(6)], "spam", user="ann") == ["learned"] * 6
+    assert {verdict(site, chat(n, "two"), "bob") for n in range(6)} == {"spam"}
+    assert errors(site)[0] <= before[0]
+
+
+def test_a_first_report_is_weakened_to_fit_and_stays_so(site, monkeypatch):
+    monkeypatch.setitem(allowances.ALLOWANCE, ("ham", True), 0.01)
+    before, spam = errors(site), spare("spam")
+    assert tell(site, spam[:1], "ham") + tell(site, spam[1:2], "ham") == ["learned", "held"]
     first, _ = training.find(site.admin, Selection(user="vandal"))
     upkeep.rebuild(site.database, site.settings)
     with site.database.read() as tx:
         assert ledger.find(tx, [first.identity])[first.identity].strength == first.strength < 1
     assert upkeep.verify(site.database, site.settings) == []
-    assert {verdict(site, made_up_spam()) for _ in range(5)} == {"spam"}
+    assert_unspoiled(site, before)

@@ -68,7 +68,7 @@ def test_it_opens_whole_verifies_releases_and_undoes(upgraded, postfix, dovecot)
         cursors = accounts.cursors(
             tx, tx.exec_driver_sql("SELECT id FROM accounts").scalar()
         ).cursors
-    assert Cursor.of(cursors["Junk"]).next_uid == 4
+    assert Cursor(*cursors["Junk"]).next_uid == 4
 
     explained = site.json("explain", sealed)
     assert {"dkim:pass", "dkim:d=sender.test"} <= {token["text"] for token in explained["tokens"]}
