@@ -19,7 +19,10 @@ _LABEL = re.compile(r"[\w.:-]{1,40}", re.ASCII)
 
 
 class Declared(NamedTuple):
-    """`start` is the Content-ID of the part that a multipart/related shows."""
+    """`start` is the Content-ID of the part that a multipart/related shows.
+
+    With `joins_lines`, a space at the end of a line joins it to the next (RFC 3676).
+    """
 
     content_type: str
     charset: str
@@ -29,6 +32,7 @@ class Declared(NamedTuple):
     boundaries: tuple[str, ...]
     start: str
     content_id: str
+    joins_lines: bool
 
 
 def declared(fields: Fields, default_type: str, limit: int) -> Declared:
@@ -50,6 +54,7 @@ def declared(fields: Fields, default_type: str, limit: int) -> Declared:
         tuple(boundary.rstrip() for boundary in boundaries if boundary is not None),
         parameters.get("start", ""),
         written[3],
+        _label(parameters.get("format", "")) == "flowed" and _label(parameters.get("delsp", "")) == "yes",
     )
 
 

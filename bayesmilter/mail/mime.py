@@ -125,7 +125,7 @@ class _Walker:
             self.boundaries_left -= 1
             position = found + len(delimiter)
             if tail := rest.match(content, position, end):
-                if opened is not None and opened < found:
+                if opened is not None and found - opened > content.startswith(b"\r", opened):
                     spans.append((opened, found))
                 if tail[1]:
                     return spans
@@ -147,7 +147,7 @@ def _form(its: Declared) -> Form:
         return form
     # A file is opened by its name, whatever type it was sent as.
     is_text = its.content_type.startswith(("text/", "multipart/", "message/"))
-    _, dot, extension = its.filename.lower().rpartition(".")
+    _, dot, extension = its.filename.lower().rstrip(". ").rpartition(".")
     if dot and (its.is_attachment or not is_text) and extension in _FORM_OF_EXTENSION:
         return _FORM_OF_EXTENSION[extension]
     return "plain" if is_text else ""

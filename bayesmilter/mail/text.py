@@ -10,6 +10,7 @@ from turbohtml.detect import Detection, detect
 
 MAX_FIELD_BYTES = 100 * 1024
 """Postfix cuts a longer field, by default."""
+MAX_BASE64_RUNS = 200_000
 
 # Labels that mail uses but the web's Encoding Standard leaves out or refuses to decode.
 _MAIL_CODECS = {
@@ -33,6 +34,9 @@ _MAIL_CODECS = {
 _UNUSABLE = ("us-ascii", "ascii", "ansi_x3.4-1968", "replacement", "x-user-defined")
 _DETECTION = Detection(excluded=frozenset(_UNUSABLE[-2:]))
 _ENCODED_WORD = re.compile(rb"=\?([^?\s*]*+)[^?\s]*+\?([bBqQ])\?([^?]*+)\?=")
+_PADDING = re.compile(rb"==*+")
+# A substitution takes memory for each match, so a long text is done a piece at a time.
+_SOME_LINES = re.compile(rb".{1,65536}[^\n]*+\n?", re.DOTALL)
 _PADDED_BREAK = re.compile(rb"=[ \t]++(?=\r?\n)")
 _NOT_BASE64 = re.sub(rb"[A-Za-z0-9+/=]", b"", bytes(range(256)))
 _ADDRESS = re.compile(r"<([^<>]*)>")
@@ -60,10 +64,13 @@ def decode_transfer(data: bytes, encoding: str) -> bytes:
     """Undoes a Content-Transfer-Encoding, keeping as much as can be read."""
     if encoding == "quoted-printable":
         # RFC 2045 6.7: white space may follow the sign of a soft line break.
-        return binascii.a2b_qp(_PADDED_BREAK.sub(b"=", data))
+        unpadded = (_PADDED_BREAK.sub(b"=", lines[0]) for lines in _SOME_LINES.finditer(data))
+        return b"".join(map(binascii.a2b_qp, unpadded))
     if encoding == "base64":
+        # Some programs pad each line, or each piece that they encode.
+        runs = _PADDING.split(data.translate(None, _NOT_BASE64), MAX_BASE64_RUNS)
+        runs[-1] = runs[-1].replace(b"=", b"")
         # A run that ends one character into a quantum holds no further byte.
-        runs = data.translate(None, _NOT_BASE64).split(b"=")
         whole = (run[:-1] if len(run) % 4 == 1 else run for run in runs if run)
         return b"".join(binascii.a2b_base64(run + b"==") for run in whole)
     return data

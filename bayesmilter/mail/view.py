@@ -16,6 +16,7 @@ MAX_TEXT_BYTES = 10 * 1024 * 1024
 TAIL_BYTES = 256 * 1024
 """Of a part that is over its share, at most this much is taken from the end."""
 MAX_LINKS = 1000
+MAX_QUOTED_LINES = 100_000
 LINK_SEARCH_CHARACTERS = 256 * 1024
 
 _MBOX_QUOTE = re.compile(rb"^>+(?=From )", re.MULTILINE)
@@ -121,12 +122,14 @@ def _within(part: Part, share: int) -> list[bytes]:
 def _page(part: Part, data: bytes, budget: Budget) -> Page:
     data = unwrap(data)
     if b">From " in data:
-        data = _MBOX_QUOTE.sub(b"", data)
+        data = _MBOX_QUOTE.sub(b"", data, MAX_QUOTED_LINES)
     text = decode_text(decode_transfer(data, part.declared.encoding), part.declared.charset)
     if part.form == "html":
         page = render(text, budget)
+    elif part.form == "calendar":
+        page = Page(calendar_text(text))
     else:
-        page = Page(calendar_text(text) if part.form == "calendar" else text)
+        page = Page(text.replace(" \r\n", "").replace(" \n", "") if part.declared.joins_lines else text)
     page.size = len(text.rstrip().replace("\r", ""))
     return page
 

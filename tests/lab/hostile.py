@@ -19,6 +19,10 @@ def _nested(levels):
     return HEAD + b"".join(level % (n, n) for n in range(levels))
 
 
+def _long_word(number):
+    return "".join(chr(0x10428 + int(digit)) for digit in f"{number:024}")
+
+
 HOSTILE = {
     "10,000 nested parts": lambda: _multipart(b"\r\nvisible", _nested(10_000)),
     "100,000 parts": lambda: _multipart(b"\r\nvisible", *[b"\r\nx"] * 100_000),
@@ -39,5 +43,11 @@ HOSTILE = {
     "unclosed tags": lambda: HTML + b"<a <!-- <style " * 10**5,
     "hidden elements": lambda: HTML + b"<p style='display:none'><p hidden " * 10**5,
     "huge entity": lambda: HTML + b"&#" + b"9" * 5000 + b"; &" * 10**5,
+    "the longest words": lambda: (
+        HEAD + b"\r\nvisible " + " ".join(_long_word(n) for n in range(3000)).encode()
+    ),
+    "a huge link, opened in each paragraph": lambda: (
+        HTML + b"<p><a href='//" + b"x" * 10**6 + b"'>" + b"<p>x" * 20_000
+    ),
     "many links": lambda: HTML + b"".join(b"http://%d.a.test " % n for n in range(10**5)),
 }

@@ -10,7 +10,7 @@ HIDING = [
     "opacity:.0",
     "opacity:1%",
     "filter:opacity(0)",
-    "font-size:.05em",
+    "font-size:1pt",
     "font:bold 0/0 serif",
     "color:transparent",
     "color:#fefefe",
@@ -37,6 +37,7 @@ HARMLESS = [
     "mso-hide:all",
     "opacity:0;opacity:1",
     "opacity:0px",
+    "display:none;all:initial",
     "font-size:-1px",
     "font:0",
     "height:0",
@@ -46,6 +47,12 @@ HARMLESS = [
     "color:#fff;background:linear-gradient(red,blue)",
     "color:#fff;text-shadow:0 0 2px #000",
     "--c:red;color:#fff;color:var(--c)",
+]
+# Readable, though the measurement in the browser would not think so.
+EFFECTS = [
+    "<p style='color:#fff;filter:invert(1)'>marigold",
+    "<p style=font-size:1px;zoom:16>marigold",
+    "<p style=color:#fff>marigold<p style=position:fixed;inset:0;z-index:-1;background:red>",
 ]
 PAGES = [
     *(f'<div style="{style}">quartzite</div><p>marigold' for style in HIDING),

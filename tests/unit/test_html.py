@@ -3,10 +3,10 @@
 import pytest
 
 from bayesmilter.mail.html import Budget, render
-from tests.lab.pages import PAGES
+from tests.lab.pages import EFFECTS, PAGES
 
 
-@pytest.mark.parametrize("html", PAGES, ids=lambda html: html[:70])
+@pytest.mark.parametrize("html", PAGES + EFFECTS, ids=lambda html: html[:70])
 def test_only_what_is_shown_is_text(html):
     page = render(html, Budget())
     assert "marigold" in page.text.split()
@@ -23,7 +23,7 @@ def test_what_only_a_phone_shows_is_text_too():
 
 
 @pytest.mark.parametrize(
-    "budget", [Budget(tags=2), Budget(style_characters=2), Budget(selector_tests=2)]
+    "budget", [Budget(characters=2), Budget(tags=2), Budget(style_characters=2), Budget(selector_tests=2)]
 )
 def test_past_its_budget_all_of_a_page_counts_as_shown(budget):
     page = render("<style>p{display:none}</style><p>o<b>ne<p><a href=//a.test>two</a>", budget)

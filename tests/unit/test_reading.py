@@ -79,6 +79,7 @@ PARTS = {
     + f"quoted-printable\n\n{quopri.encodestring(PITCH.encode()).decode()}",
     "message as a file": "Content-Type: application/octet-stream; name*=utf-8''a%2EEML\n"
     + f"Content-Transfer-Encoding: base64\n\n{b64(PITCH)}",
+    "flowed text": "Content-Type: text/plain; format=flowed; delsp=yes\n\nmari \ngold",
     "text as a file": f"Content-Type: application/x-any; name=a.txt\n{ENCODED}",
 }
 PAST_A_LIMIT = {

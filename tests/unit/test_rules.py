@@ -100,7 +100,8 @@ def test_a_new_group_of_tokens_is_not_blamed_on_the_spam_that_first_had_it(rule)
         examples.append((with_facts(1), "spam"))
         model.learn(*examples[-1])
     model.refit(examples)
-    assert model.score(with_facts(3)).log_odds == approx(model.score(words(3)).log_odds)
+    assert model.score(with_facts(3)).evidence[1:].tolist() == [0, 0]
+    assert model.score(with_facts(3)).log_odds < 0
 
 
 @given(st.floats(-50, 50), st.floats(0.001, 10))

@@ -98,7 +98,7 @@ def test_encoded_words(field, expected):
         ("\u202ewon tnemyap\u202c", "payment now", "reversed"),
         ("𝐩𝐚𝐲 🅽🅾🆆", "pay now", "ornamental"),
         ("p\u0336a\u0336y\u0336", "pay", "ornamental"),
-        ("ᴘᴀʏ ɴᴏᴡ", "pay now", "look-alike"),
+        ("ғʀᴇᴇ ǫᴜᴏᴛᴇs", "free quotes", "look-alike"),
         ("ΡΑYΜΕΝΤ сοрy sécuritе", "payment copy sécurite", "look-alike"),
         ("Yоur сору", "your copy", "look-alike"),
         ("большая cкидкa на сахар", "большая скидка на сахар", "look-alike"),

@@ -16,6 +16,7 @@ CLOSING_CHARACTERS = 4000
 DIGEST_WORDS = range(8, 300)
 MAX_HOSTS = 15
 """From the beginning, and as many again from the end."""
+MAX_PICTURE_HOSTS = 8
 
 _EXTENSION = re.compile(r"\.(\w{1,10})\Z")
 
@@ -53,9 +54,10 @@ def structure_tokens(view: View, stretch: str) -> list[Family]:
 def _hosts(view: View) -> list[str]:
     hosts = list(dict.fromkeys([link.host for link in view.links]))
     sources = dict.fromkeys([source for _, page in view.shown for source in page.images[:50]])
-    pictures = [link.host for source in sources if ":" in source and (link := link_to(source))]
+    remote = [link_to(source) for source in sources if "//" in source[:10]]
+    pictures = list(dict.fromkeys([link.host for link in remote if link]))
     names: dict[str, None] = {}
-    for host in dict.fromkeys(hosts[:MAX_HOSTS] + hosts[-MAX_HOSTS:] + pictures):
+    for host in dict.fromkeys(hosts[:MAX_HOSTS] + hosts[-MAX_HOSTS:] + pictures[:MAX_PICTURE_HOSTS]):
         names |= dict.fromkeys(["(address)", host] if is_address(host) else suffixes(host))
     return list(islice(names, 100))
 

@@ -24,6 +24,8 @@ _LETTERS = regex.compile(
 )
 _LATIN = regex.compile(r"\p{Latin}")
 _CYRILLIC = regex.compile(r"\p{Cyrillic}")
+# Fonts long lacked the small capitals F and Q, so these two stand in for them.
+_STAND_INS = str.maketrans("ғǫ", "fq")
 _LATIN_VARIANTS = ("SMALL CAPITAL", "SMALL LETTER SCRIPT G", "LATIN SMALL LETTER ALPHA")
 
 
@@ -87,6 +89,8 @@ def _kind(letter: str) -> str:
 
 
 def _as_latin(word: str) -> str | None:
+    if "variant" in map(_kind, word):
+        word = word.translate(_STAND_INS)
     letters = [letter if _kind(letter) == "LATIN" else _latin_twin(letter) for letter in word]
     return "".join(letters) if all(map(_LATIN.match, letters)) else None
 

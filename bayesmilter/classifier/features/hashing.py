@@ -8,7 +8,7 @@ from bayesmilter.types import Ints
 _BASE = 0x9E3779B97F4A7C15
 # As arrays, these need no conversion at each use.
 _MIXER, _HALF, _ONE = (np.array(number, np.uint64) for number in (0xD6E8FEB86659FD93, 32, 1))
-MAX_BYTES = 1 << 17
+MAX_BYTES = 3 << 16
 
 
 def _powers(base: int) -> NDArray[np.uint64]:

@@ -14,7 +14,7 @@ Totals = tuple[int, int]
 """How many ham and spam messages the counts were taken from."""
 
 
-def ratios(rows: Ints | Floats, totals: Totals, smoothing: float = SMOOTHING) -> Floats:
+def ratios(rows: Ints | Floats, totals: Totals) -> Floats:
     """ln P(token|spam) - ln P(token|ham).
 
     Both classes are scaled to the size of the smaller before smoothing, so that an unknown token
@@ -23,20 +23,20 @@ def ratios(rows: Ints | Floats, totals: Totals, smoothing: float = SMOOTHING) ->
     ham, spam = max(totals[0], 1), max(totals[1], 1)
     size = min(ham, spam)
     ratio: Floats = np.log(
-        (rows[:, 1] * (size / spam) + smoothing) / (rows[:, 0] * (size / ham) + smoothing)
+        (rows[:, 1] * (size / spam) + SMOOTHING) / (rows[:, 0] * (size / ham) + SMOOTHING)
     )
     return ratio
 
 
 def token_ratios(
-    features: Features, rows: Ints | Floats, totals: Totals, smoothing: float = SMOOTHING
+    features: Features, rows: Ints | Floats, totals: Totals
 ) -> Floats:
     """As `ratios`, but a group that only some lessons had is measured against those alone.
 
     Otherwise a token of all mail, which an upgraded model first meets in reports of spam, would
     look like a sign of spam.
     """
-    found = ratios(rows, totals, smoothing)
+    found = ratios(rows, totals)
     groups = features.groups.tobytes()
     for group in range(Group.FACTS, len(Group)):
         if (start := groups.find(group)) < 0:
@@ -44,9 +44,14 @@ def token_ratios(
         own = int(rows[start, 0]), int(rows[start, 1])
         if own != totals:
             span = slice(start, groups.rfind(group) + 1)
-            trust = min(*own, ENOUGH_LESSONS) / max(min(*totals, ENOUGH_LESSONS), 1)
-            found[span] = trust * ratios(rows[span], own, smoothing)
+            found[span] = trust(own, totals) * ratios(rows[span], own)
     return found
+
+
+def trust(own: Totals, totals: Totals) -> float:
+    """From 0 to 1: how far a group counts, given the numbers of lessons that had it."""
+    needed = min(*totals, ENOUGH_LESSONS)
+    return min(*own, needed) / needed if needed else 1
 
 
 def prior(totals: Totals) -> float:

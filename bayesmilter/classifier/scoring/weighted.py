@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from bayesmilter.classifier.scoring.naive import Totals, token_ratios
+from bayesmilter.classifier.scoring.naive import Totals, token_ratios, trust
 from bayesmilter.types import Features, Floats, Group, Ints, Label
 
 UNIT = 1_000_000
@@ -40,6 +40,8 @@ YOUTH = 1.7
 YOUTH_LESSONS = 170
 """A young model's counts are small, and so are its margins. They are widened by a share that
 starts at YOUTH and has halved after this many lessons."""
+WITHOUT_FACTS = 1.21
+"""The widening for an upgraded model, until it has learned what the facts are worth."""
 CALIBRATION = ((0.0, 0.5), (4.0, 0.62), (8.1, 0.85))
 """Margins misstate the odds. At these margins, and in between, they are multiplied by these."""
 
@@ -51,7 +53,7 @@ def score(features: Features, rows: Ints, totals: Totals, lessons: int) -> tuple
     inputs, multipliers = _terms(features, rows, totals)
     evidence = inputs * multipliers
     margin = BIAS + float(np.add.reduce(evidence))
-    widening = 1 + YOUTH * YOUTH_LESSONS / (YOUTH_LESSONS + lessons)
+    widening = _widening(features, rows, totals, lessons)
     share = widening * _trusted_share(widening * margin)
     return share * margin, share * evidence
 
@@ -66,6 +68,14 @@ def lesson(features: Features, rows: Ints, totals: Totals, label: Label) -> Ints
     step = min(max(TARGET[label] - margin, 0), LARGEST_STEP) / ((inputs**2).sum() + DAMPING)
     deltas: Ints = np.rint(inputs * (sign * step * UNIT)).astype(np.int64)
     return deltas
+
+
+def _widening(features: Features, rows: Ints, totals: Totals, lessons: int) -> float:
+    for_youth = 1 + YOUTH * YOUTH_LESSONS / (YOUTH_LESSONS + lessons)
+    if (start := features.groups.tobytes().find(Group.FACTS)) < 0:
+        return for_youth
+    known = trust((int(rows[start, 0]), int(rows[start, 1])), totals)
+    return known * for_youth + (1 - known) * WITHOUT_FACTS
 
 
 def _trusted_share(margin: float) -> float:

@@ -30,7 +30,10 @@ Specificity = tuple[int, int, int]
 
 
 def blocks_by_element(document: Document, size: int, budget: Budget) -> dict[Element, list[Block]]:
-    """The weakest first. The tag's own style and the style attribute are not among them."""
+    """The weakest first. The tag's own style and the style attribute are not among them.
+
+    `size` is what it costs to test one simple selector on the whole document.
+    """
     found: dict[Element, list[Block]] = defaultdict(list)
     for element in document.select(defaults.HINTED):
         found[element].append(Block(defaults.hints(element), {}))

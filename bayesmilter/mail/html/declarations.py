@@ -42,6 +42,8 @@ def read_block(text: str) -> Block:
         if name in _READERS:
             read = _cached_declaration if len(value) < 200 else _declaration
             (block.important if important else block.normal).update(read(name, value))
+        elif name == "all":
+            (block.important if important else block.normal).update(dict.fromkeys(_EVERY_PROPERTY))
     return block
 
 
@@ -102,8 +104,9 @@ def _opacity(value: str) -> list[Any]:
 
 
 def _filter(value: str) -> list[Any]:
+    """Its opacity, and whether it does anything else."""
     match = re.fullmatch(r"opacity\((.*)\)", value)
-    return _opacity(match[1].strip()) if match else [None]
+    return [*_opacity(match[1].strip()), False] if match else [None, value != "none"]
 
 
 def _font_size(value: str) -> list[Any]:
@@ -140,7 +143,7 @@ def _background(value: str) -> list[Any]:
 
 
 def _is_set(value: str) -> list[Any]:
-    return [value not in ("none", "0")]
+    return [value not in ("none", "normal", "0", "1")]
 
 
 def _clips_all(value: str) -> list[Any]:
@@ -154,10 +157,10 @@ def _clips_all(value: str) -> list[Any]:
 
 
 def _transform(value: str) -> list[Any]:
-    """Whether it shrinks the element to nothing, and how far it moves it to the right."""
+    """Whether it shrinks the element to nothing, how far right it moves it, and if it scales it."""
     moved = re.fullmatch(r"translatex?\(([^,)]*).*", value)
     shrunk = re.fullmatch(r"scale[xy]?\(0(?:\.0\d*)?(?:,[ \d.]*)?\)", value)
-    return [bool(shrunk), pixels(moved[1].strip()) if moved else None]
+    return [bool(shrunk), pixels(moved[1].strip()) if moved else None, "scale" in value]
 
 
 _overflow = _one_of("(?:(?:visible|hidden|clip|scroll|auto) ?){1,2}")
@@ -178,8 +181,8 @@ _READERS: dict[str, tuple[tuple[str, ...], Callable[[str], list[Any]]]] = {
     "float": (("float",), _is_set),
     "opacity": (("opacity",), _opacity),
     **dict.fromkeys(("animation", "animation-name"), (("animated",), _is_set)),
-    "filter": (("filter",), _filter),
-    "transform": (("shrunk", "moved"), _transform),
+    "filter": (("filter", "filtered"), _filter),
+    "transform": (("shrunk", "moved", "scaled"), _transform),
     "margin": (("margin-top", "margin-bottom", "margin-left"), _sides),
     "padding": (("padding-top", "padding-bottom", "padding-left"), _sides),
     "font-size": (("font-size",), _font_size),
@@ -189,7 +192,7 @@ _READERS: dict[str, tuple[tuple[str, ...], Callable[[str], list[Any]]]] = {
     "background": (("background-color", "background-image"), _background),
     "background-color": (("background-color",), lambda value: [colour(value)]),
     "background-image": (("background-image",), _is_set),
-    "text-shadow": (("outlined",), _is_set),
-    "-webkit-text-stroke": (("outlined",), _is_set),
+    **{name: ((name,), _is_set) for name in ("text-shadow", "-webkit-text-stroke", "mix-blend-mode", "zoom")},
     "box-shadow": (("inner-shadow",), lambda value: ["inset" in value]),
 }
+_EVERY_PROPERTY = tuple(name for names, _ in _READERS.values() for name in names)

@@ -18,6 +18,7 @@ TAG_STYLES: dict[str, Style] = {
     **{tag: {"display": "table-cell"} for tag in ("td", "th", "tr", "tbody", "thead", "tfoot")},
     **{tag: {"display": "none"} for tag in UNSHOWN},
     "table": {"display": "table"},
+    "img": {"display": "inline-block"},
     "mark": {"background-color": None},
     "svg": {"color": None},
     **{

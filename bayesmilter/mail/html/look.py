@@ -12,6 +12,7 @@ FAINTEST = 0.08
 OFF_LEFT, OFF_RIGHT, OFF_TOP = -900, 4000, -900
 
 _INLINE = ("inline", "contents", "ruby")
+_EFFECTS = ("text-shadow", "-webkit-text-stroke", "mix-blend-mode", "zoom", "filtered", "scaled")
 _OUT_OF_FLOW = ("absolute", "fixed")
 
 
@@ -23,7 +24,8 @@ class Look(NamedTuple):
     backdrop: Colour | None = (1, 1, 1, 1)
     opacity: float = 1
     visible: bool = True
-    outlined: bool = False
+    has_effects: bool = False
+    """A shadow, a filter or the like, with which text of any size and colour may be readable."""
     cut_off: bool = False
     left: float = 0
     top: float = 0
@@ -34,9 +36,10 @@ class Look(NamedTuple):
         return self.visible and on_screen and not self.cut_off
 
     def shows_text(self) -> bool:
-        if self.font_pixels < SMALLEST_PIXELS or self.left + self.indent <= OFF_LEFT:
+        if not self.font_pixels or self.left + self.indent <= OFF_LEFT:
             return False
-        return self.shows_pictures() and (self.outlined or self._stands_out())
+        legible = self.has_effects or (self.font_pixels >= SMALLEST_PIXELS and self._stands_out())
+        return legible and self.shows_pictures()
 
     def _stands_out(self) -> bool:
         if self.colour is None or self.backdrop is None:
@@ -51,6 +54,11 @@ def starts_a_line(style: Style) -> bool:
         return False
     in_line = display in _INLINE or "inline" in display
     return not in_line or bool(style.get("float")) or style.get("position") in _OUT_OF_FLOW
+
+
+def may_lie_under_text(style: Style, tag: str) -> bool:
+    painted = style.get("background-image") or style.get("background-color", CLEAR) != CLEAR
+    return style.get("position") in _OUT_OF_FLOW and bool(painted or tag == "img")
 
 
 def look_of(style: Style, parent: Look) -> Look | None:
@@ -82,7 +90,7 @@ def look_of(style: Style, parent: Look) -> Look | None:
         _backdrop(style, parent),
         opacity,
         parent.visible if visibility == INHERIT else visibility in ("visible", None),
-        bool(style.get("outlined", parent.outlined)),
+        parent.has_effects or any(map(style.get, _EFFECTS)),
         cut_off or (is_box and _has_no_room(style)),
         left,
         top,
@@ -136,6 +144,6 @@ def revealing(style: Style) -> Style:
         elif name in ("opacity", "font-size", "height", "max-height", "width", "max-width"):
             if value not in (0, (0, 0), INHERIT):
                 kept[name] = None
-        elif name == "background-image" and value:
+        elif name in ("background-image", *_EFFECTS) and value:
             kept[name] = value
     return kept

@@ -11,11 +11,12 @@ from bayesmilter.mail.html.budget import Budget, OverBudgetError
 from bayesmilter.mail.html.cascade import blocks_by_element, merged
 from bayesmilter.mail.html.declarations import Block, read_block
 from bayesmilter.mail.html.flat import read_flat
-from bayesmilter.mail.html.look import Look, look_of, starts_a_line
+from bayesmilter.mail.html.look import Look, look_of, may_lie_under_text, starts_a_line
 from bayesmilter.mail.html.page import Anchor, Page
 
 _REFRESH = re.compile(r"url\s*+=[\s'\"]*+([^'\"]++)", re.IGNORECASE)
 _WITH_ATTRIBUTES = frozenset(("img", "input", "form", "area", "iframe"))
+_SURELY_SMALL = 100_000_000
 _TINY = ("0", "1", "0px", "1px")
 
 
@@ -27,20 +28,41 @@ class _Box(NamedTuple):
 
 def render(html: str, budget: Budget) -> Page:
     try:
-        budget.spend(tags=(tags := html.count("<")))
+        budget.spend(characters=len(html), tags=(tags := html.count("<")))
         document = parse(html, allow_declarative_shadow_roots=False)
-        # Unclosed tags are opened again in each paragraph, so there may be more than were written.
-        size = sum(1 for _ in document.iter_elements())
-        budget.spend(tags=max(size - tags, 0))
-        return _Renderer(document, size, budget).render()
+        # An unclosed tag is opened again in each paragraph, with all its attributes, so the tree
+        # may be far larger than its source.
+        elements = sum(1 for _ in document.iter_elements())
+        budget.spend(tags=max(elements - tags, 0))
+        characters = len(html)
+        if elements * characters > _SURELY_SMALL:
+            characters = _attribute_characters(document, characters + budget.characters)
+            budget.spend(characters=max(characters - len(html), 0))
+        blocks = blocks_by_element(document, elements + characters // 200, budget)
+        renderer = _Renderer(document, blocks, budget)
+        page = renderer.render(Look())
+        if page.hidden and renderer.has_layers:
+            # Without a layout we cannot tell what any text is seen against.
+            return _Renderer(document, blocks, budget).render(Look(has_effects=True))
+        return page
     except OverBudgetError:
         return read_flat(html)
 
 
+def _attribute_characters(document: Document, limit: int) -> int:
+    total = 0
+    for element in document.iter_elements():
+        for name in element.attrs:
+            total += len(name) + len(element.attr(name) or "")
+        if total > limit:
+            raise OverBudgetError
+    return total
+
+
 class _Renderer:
-    def __init__(self, document: Document, size: int, budget: Budget) -> None:
-        self.document, self.budget = document, budget
-        self.blocks = blocks_by_element(document, size, budget)
+    def __init__(self, document: Document, blocks: dict[Element, list[Block]], budget: Budget) -> None:
+        self.document, self.blocks, self.budget = document, blocks, budget
+        self.has_layers = False
         self.quirks = not any(isinstance(node, Doctype) for node in document)
         self.page = Page()
         self.pieces: list[str] = []
@@ -48,7 +70,7 @@ class _Renderer:
         self.boxes: dict[tuple[object, ...], _Box | None] = {}
         self.attributes: dict[str, Block] = {}
 
-    def render(self) -> Page:
+    def render(self, look: Look) -> Page:
         self._read_head()
         for folded in self.document.select("details:not([open])"):
             for loose in [node for node in folded if type(node) is Text]:
@@ -56,7 +78,7 @@ class _Renderer:
         page, pieces = self.page, self.pieces
         # Each entry: the children still to visit, their parent's box, and the link that it opened.
         stack: list[tuple[Iterator[Node], _Box, tuple[str, int, int] | None]]
-        stack = [(iter(self.document), _Box(Look(), True, False), None)]
+        stack = [(iter(self.document), _Box(look, True, False), None)]
         while stack:
             children, box, link = stack[-1]
             for node in children:
@@ -126,6 +148,7 @@ class _Renderer:
             if look is None or style.get("display") == "none":
                 self.boxes[key] = None
             else:
+                self.has_layers |= may_lie_under_text(style, tag)
                 shows = parent.shows_text if look == parent.look else look.shows_text()
                 self.boxes[key] = _Box(look, shows, starts_a_line(style))
         box = self.boxes[key]

@@ -1,0 +1,54 @@
+"""Facts about how a message's parts relate."""
+
+import pytest
+
+from bayesmilter.classifier import features
+from bayesmilter.mail.identity import summarise
+from bayesmilter.mail.message import parse
+from bayesmilter.types import CheckResult, Evidence, Group
+from tests.lab.mail import message
+
+HTML = "Content-Type: text/html\n"
+SIGNED = "DKIM-Signature: v=1; s=k1;\n d=mail.bank.co.uk; b=x\n"
+
+
+def read(evidence=None, body="Hello.", extra=""):
+    parsed = parse(message(body, author="My Bank <news@post.bank.co.uk>", extra=extra))
+    return features.read(parsed, summarise(parsed), evidence or Evidence()).features
+
+
+def facts(*arguments, **options):
+    return {t[5:] for t in read(*arguments, **options).texts() if t.startswith("fact:")}
+
+
+@pytest.mark.parametrize(
+    ("address", "relation"), [("a@x.BANK.co.uk", "same"), ("a@thief.co.uk", "other"), ("", "none")]
+)
+def test_addresses_are_compared_by_registered_domain(address, relation):
+    found = facts(Evidence(sender=address), extra=f"Reply-To: <{address}>\n")
+    assert {f"reply-to {relation}", f"return-path {relation}", "from name in domain"} <= found
+
+
+def test_an_unknown_envelope_is_no_evidence():
+    assert not [fact for fact in facts() if fact.startswith("return-path")]
+
+
+def test_a_signature_that_failed_earns_nothing():
+    failed = Evidence(results=(CheckResult("dkim", "fail", "mail.bank.co.uk"),))
+    assert facts(extra=SIGNED) - facts(failed, extra=SIGNED) == {"signer same", "signature s=k1"}
+
+
+def test_links():
+    page = '<a href="http://files.test/thief/a">www.bank.co.uk</a> <img src=//a.test alt="Log in">'
+    assert {"link text other", "link http", "only a picture"} <= facts(body=page, extra=HTML)
+    assert {"url.path:files.test/thief", "alt:log"} <= set(read(body=page, extra=HTML).texts())
+    honest = '<a href="https://go.bank.co.uk/">www.bank.co.uk</a>'
+    assert {"link text same", "links to from domain all"} <= facts(body=honest, extra=HTML)
+
+
+def test_each_group_that_lessons_may_lack_opens_with_its_counter():
+    found = read(Evidence(results=(CheckResult("spf", "pass", "bank.co.uk", True),)))
+    groups, texts = found.groups.tolist(), found.texts()
+    openers = [texts[groups.index(group)] for group in Group if group >= Group.FACTS]
+    assert openers == ["fact:(any)", "detail:(any)", "check:(any)"]
+    assert groups[texts.index("spf:pass")] == Group.CHECKS
