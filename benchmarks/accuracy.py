@@ -1,9 +1,11 @@
-"""bayesmilter beside bogofilter on the corpus, in several orders, and under a spammer's tricks."""
+"""The figures of docs/accuracy.md. Arguments name the sections to run; the default is all."""
 
 import math
 import random
+import sys
 import tempfile
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 from typing import get_args
 
@@ -19,12 +21,15 @@ from bayesmilter.types import Rule
 from benchmarks.measuring import table
 from tests.lab import attacks
 from tests.lab.basics import run
-from tests.lab.mail import as_sent, corpus, report, train_on
+from tests.lab.mail import as_sent, corpus, folder_named_by, report, train_on
+from tests.lab.shown_text import both_readings, browser_tab, pages_in
 from tests.lab.site import Site
 
-OTHER_ORDERS = 8
+SEEDS = range(100, 108)
+SHORT_RUN, SHORT_WARM_UP = 539, 200
 WRAPPED = 200
 FULL, ERRORS = Feedback(), Feedback("errors", 500)
+HEADS = ["Ranking error", "Good mail junked", "Spam missed"]
 
 
 def sample(label, path):
@@ -54,17 +59,92 @@ def bogofilter(samples, feedback):
     return figures(results, feedback)
 
 
-def brief(found):
-    return f"{found.roca:.3f}, {found.junked}, {found.missed}"
+@cache
+def shuffled():
+    return [sample(*each) for each in corpus()]
 
 
-def spread(runs):
-    roca, junked, missed = np.array([(f.roca, f.junked, f.missed) for f in runs]).T
+def cells(found):
+    return [f"{found.roca:.3f}%", found.junked, found.missed]
+
+
+def spread(values, form):
+    return f"{np.mean(values):{form}} ({min(values):{form}} to {max(values):{form}})"
+
+
+def spreads(runs):
     return [
-        f"{roca.mean():.3f} ({roca.min():.3f} to {roca.max():.3f})",
-        f"{junked.mean():.1f} ({junked.min():.0f} to {junked.max():.0f})",
-        f"{missed.mean():.0f} ({missed.min():.0f} to {missed.max():.0f})",
+        spread([found.roca for found in runs], ".3f"),
+        spread([found.junked for found in runs], ".1f"),
+        spread([found.missed for found in runs], ".0f"),
+        f"{np.mean([found.missed / found.spam for found in runs]):.1%}",
     ]
+
+
+def short_run(order):
+    """Judges from the first message on, so as to measure the young model and not its waiting."""
+    results = replay(order[:SHORT_RUN], Settings.alone(classifier={"min_messages": 1}), FULL)
+    return measure(list(results), SHORT_WARM_UP, 1000, 0.001)
+
+
+def orders():
+    others = [random.Random(seed).sample(shuffled(), len(shuffled())) for seed in SEEDS]
+    sparse = Feedback("errors", 500, reported=0.3)
+    runs = {
+        "Full feedback": [ours(order, FULL) for order in others],
+        "Errors only": [ours(order, ERRORS) for order in others],
+        "30% of errors": [ours(order, sparse) for order in others],
+        "A new site": [short_run(order) for order in others],
+    }
+    heads = [f"Mean of {len(SEEDS)} orders", *HEADS, "Share missed"]
+    table(heads, ([name, *spreads(found)] for name, found in runs.items()))
+
+
+def peers():
+    named = {each.name: each for each in shuffled()}
+    by_date = [named[str(path)] for _, path in corpus("by-date")]
+    runs = {
+        "Shuffled, full": (shuffled(), FULL),
+        "By date, full": (by_date, FULL),
+        "Shuffled, errors only": (shuffled(), ERRORS),
+        # Its first 500 messages hold only three good ones.
+        "By date, errors only": (by_date, Feedback("errors", 1000)),
+    }
+    filters = {"bayesmilter": ours, "bogofilter": bogofilter}
+    table(
+        ["Run", "Filter", *HEADS],
+        (
+            [name, who, *cells(how(*run))]
+            for name, run in runs.items()
+            for who, how in filters.items()
+        ),
+    )
+
+
+def rules():
+    by_rule = {rule: ours(shuffled(), FULL, rule) for rule in get_args(Rule)}
+    table(
+        ["Rule", *HEADS, "Log loss"],
+        [[rule, *cells(found), f"{found.log_loss:.3f}"] for rule, found in by_rule.items()],
+    )
+    table(
+        ["Odds of spam", "Messages", "Predicted", "Really spam"],
+        [
+            [band.odds, band.messages, f"{band.predicted:.2%}", f"{band.observed:.2%}"]
+            for band in by_rule["weighted"].calibration
+        ],
+    )
+
+
+def html():
+    paths = sorted(folder_named_by("RECENT_CORPUS").glob("*/*"))
+    with browser_tab() as tab:
+        readings = [both_readings(tab, page) for page in pages_in(paths)]
+    counts = [(len(shown), len(shown - read), len(read - shown)) for shown, read in readings]
+    table(
+        ["Pages", "Read alike", "Words that Chromium shows", "Not read", "Read but not shown"],
+        [[len(readings), sum(shown == read for shown, read in readings), *np.sum(counts, axis=0)]],
+    )
 
 
 def tricks():
@@ -96,42 +176,8 @@ def tricks():
         print(f"After one report, {sum(twins)} of {len(twins)} are junked from another sender.")
 
 
-def main():
-    shuffled = [sample(*each) for each in corpus()]
-    named = {each.name: each for each in shuffled}
-    by_date = [named[str(path)] for _, path in corpus("by-date")]
-    runs = {
-        "shuffled, full": (shuffled, FULL),
-        "by-date, full": (by_date, FULL),
-        "shuffled, errors": (shuffled, ERRORS),
-        # Its first 500 messages hold only three good ones.
-        "by-date, errors": (by_date, Feedback("errors", 1000)),
-    }
-    print("Each cell: 1-ROCA%, good mail junked, spam missed.")
-    heads = ["Run", "bayesmilter", "bogofilter"]
-    table(heads, ([name, brief(ours(*run)), brief(bogofilter(*run))] for name, run in runs.items()))
-    others = [
-        random.Random(seed).sample(shuffled, len(shuffled))
-        for seed in range(100, 100 + OTHER_ORDERS)
-    ]
-    table(
-        [f"{OTHER_ORDERS} other orders", "1-ROCA%", "Junked", "Missed"],
-        ([f.mode, *spread([ours(order, f) for order in others])] for f in (FULL, ERRORS)),
-    )
-    by_rule = {rule: ours(shuffled, FULL, rule) for rule in get_args(Rule)}
-    table(
-        ["Rule", "shuffled, full", "Log loss"],
-        [[r, brief(f), f"{f.log_loss:.4f}"] for r, f in by_rule.items()],
-    )
-    table(
-        ["Odds of spam", "Messages", "Predicted", "Really spam"],
-        [
-            [b.odds, b.messages, f"{b.predicted:.2%}", f"{b.observed:.2%}"]
-            for b in by_rule["weighted"].calibration
-        ],
-    )
-    tricks()
-
+SECTIONS = {section.__name__: section for section in (orders, peers, rules, tricks, html)}
 
 if __name__ == "__main__":
-    main()
+    for name in sys.argv[1:] or SECTIONS:
+        SECTIONS[name]()

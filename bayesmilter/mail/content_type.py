@@ -54,7 +54,8 @@ def declared(fields: Fields, default_type: str, limit: int) -> Declared:
         tuple(boundary.rstrip() for boundary in boundaries if boundary is not None),
         parameters.get("start", ""),
         written[3],
-        _label(parameters.get("format", "")) == "flowed" and _label(parameters.get("delsp", "")) == "yes",
+        _label(parameters.get("format", "")) == "flowed"
+        and _label(parameters.get("delsp", "")) == "yes",
     )
 
 

@@ -129,7 +129,9 @@ def _page(part: Part, data: bytes, budget: Budget) -> Page:
     elif part.form == "calendar":
         page = Page(calendar_text(text))
     else:
-        page = Page(text.replace(" \r\n", "").replace(" \n", "") if part.declared.joins_lines else text)
+        page = Page(
+            text.replace(" \r\n", "").replace(" \n", "") if part.declared.joins_lines else text
+        )
     page.size = len(text.rstrip().replace("\r", ""))
     return page
 

@@ -23,7 +23,8 @@ def test_what_only_a_phone_shows_is_text_too():
 
 
 @pytest.mark.parametrize(
-    "budget", [Budget(characters=2), Budget(tags=2), Budget(style_characters=2), Budget(selector_tests=2)]
+    "budget",
+    [Budget(characters=2), Budget(tags=2), Budget(style_characters=2), Budget(selector_tests=2)],
 )
 def test_past_its_budget_all_of_a_page_counts_as_shown(budget):
     page = render("<style>p{display:none}</style><p>o<b>ne<p><a href=//a.test>two</a>", budget)

@@ -57,7 +57,9 @@ def _hosts(view: View) -> list[str]:
     remote = [link_to(source) for source in sources if "//" in source[:10]]
     pictures = list(dict.fromkeys([link.host for link in remote if link]))
     names: dict[str, None] = {}
-    for host in dict.fromkeys(hosts[:MAX_HOSTS] + hosts[-MAX_HOSTS:] + pictures[:MAX_PICTURE_HOSTS]):
+    for host in dict.fromkeys(
+        hosts[:MAX_HOSTS] + hosts[-MAX_HOSTS:] + pictures[:MAX_PICTURE_HOSTS]
+    ):
         names |= dict.fromkeys(["(address)", host] if is_address(host) else suffixes(host))
     return list(islice(names, 100))
 

@@ -28,9 +28,7 @@ def ratios(rows: Ints | Floats, totals: Totals) -> Floats:
     return ratio
 
 
-def token_ratios(
-    features: Features, rows: Ints | Floats, totals: Totals
-) -> Floats:
+def token_ratios(features: Features, rows: Ints | Floats, totals: Totals) -> Floats:
     """As `ratios`, but a group that only some lessons had is measured against those alone.
 
     Otherwise a token of all mail, which an upgraded model first meets in reports of spam, would

@@ -192,7 +192,10 @@ _READERS: dict[str, tuple[tuple[str, ...], Callable[[str], list[Any]]]] = {
     "background": (("background-color", "background-image"), _background),
     "background-color": (("background-color",), lambda value: [colour(value)]),
     "background-image": (("background-image",), _is_set),
-    **{name: ((name,), _is_set) for name in ("text-shadow", "-webkit-text-stroke", "mix-blend-mode", "zoom")},
+    **{
+        name: ((name,), _is_set)
+        for name in ("text-shadow", "-webkit-text-stroke", "mix-blend-mode", "zoom")
+    },
     "box-shadow": (("inner-shadow",), lambda value: ["inset" in value]),
 }
 _EVERY_PROPERTY = tuple(name for names, _ in _READERS.values() for name in names)

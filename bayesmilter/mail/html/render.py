@@ -60,7 +60,9 @@ def _attribute_characters(document: Document, limit: int) -> int:
 
 
 class _Renderer:
-    def __init__(self, document: Document, blocks: dict[Element, list[Block]], budget: Budget) -> None:
+    def __init__(
+        self, document: Document, blocks: dict[Element, list[Block]], budget: Budget
+    ) -> None:
         self.document, self.blocks, self.budget = document, blocks, budget
         self.has_layers = False
         self.quirks = not any(isinstance(node, Doctype) for node in document)
