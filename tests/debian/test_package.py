@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from imapclient import IMAPClient
@@ -142,8 +143,10 @@ def test_real_mail_on_a_site_with_postscreen_another_milter_and_sieve(machine):
     follow_the_readme(machine, messages[:1500])
     unseen = {"ham": [], "spam": []}
     for label, content in messages[1500:]:
-        deliver(25, content, ANN)
         unseen[label].append(content)
+    # No name server answers there, so each message waits for its checks to time out.
+    with ThreadPoolExecutor(20) as senders:
+        list(senders.map(lambda each: deliver(25, each[1], ANN), messages[1500:]))
     eventually(lambda: not machine.run("postqueue -j"))
     junk = [file.read_bytes() for file in machine.root.glob("home/ann/Maildir/.Junk/???/*")]
     print(f"{len(junk)} in Junk, of {len(unseen['spam'])} spam and {len(unseen['ham'])} ham")
