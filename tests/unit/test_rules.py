@@ -83,8 +83,8 @@ def test_weighted_lets_the_worst_passage_speak():
     pitch, padding = range(1, 111), range(201, 531)
     model = taught("weighted", [(pitch, "spam"), (padding, "ham")])
     x = 2.4 * log(3) / sqrt(2 * 447)
-    stress = 0.1 + 0.9 * sqrt(447 / 117)
-    margin = -0.7 + x * (110 * stress - 330 * 0.1)
+    stress = 0.02 + 0.98 * sqrt(447 / 117)
+    margin = -0.7 + x * (110 * stress - 330 * 0.02)
     assert model.score(words(*padding, *pitch)).log_odds == approx(calibrated(margin, 2))
 
 

@@ -4,6 +4,7 @@ A stored model depends on every constant here but the calibration: changing one 
 """
 
 import math
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -40,20 +41,26 @@ YOUTH = 1.7
 YOUTH_LESSONS = 170
 """A young model's counts are small, and so are its margins. They are widened by a share that
 starts at YOUTH and has halved after this many lessons."""
-WITHOUT_FACTS = 1.21
-"""The widening for an upgraded model, until it has learned what the facts are worth."""
 CALIBRATION = ((0.0, 0.5), (4.0, 0.62), (8.1, 0.85))
 """Margins misstate the odds. At these margins, and in between, they are multiplied by these."""
 
-PASSAGE_WORDS = 110
-PASSAGE_SHARE = 0.9
+BLOCK_WORDS = 22
+PASSAGE_BLOCKS = 3
+"""A passage is a run of at least this many blocks."""
+PASSAGE_SHARE = 0.98
+
+# An upgraded model makes do with these until it has learned what the facts are worth.
+WIDENING_WITHOUT_FACTS = 1.19
+PASSAGE_SHARE_WITHOUT_FACTS = 0.7
 
 
 def score(features: Features, rows: Ints, totals: Totals, lessons: int) -> tuple[float, Floats]:
+    known = _knowledge_of_facts(features, rows, totals)
     inputs, multipliers = _terms(features, rows, totals)
     evidence = inputs * multipliers
     margin = BIAS + float(np.add.reduce(evidence))
-    widening = _widening(features, rows, totals, lessons)
+    for_youth = 1 + YOUTH * YOUTH_LESSONS / (YOUTH_LESSONS + lessons)
+    widening = known * for_youth + (1 - known) * WIDENING_WITHOUT_FACTS
     share = widening * _trusted_share(widening * margin)
     return share * margin, share * evidence
 
@@ -70,12 +77,11 @@ def lesson(features: Features, rows: Ints, totals: Totals, label: Label) -> Ints
     return deltas
 
 
-def _widening(features: Features, rows: Ints, totals: Totals, lessons: int) -> float:
-    for_youth = 1 + YOUTH * YOUTH_LESSONS / (YOUTH_LESSONS + lessons)
+def _knowledge_of_facts(features: Features, rows: Ints, totals: Totals) -> float:
+    """From 0 to 1. It is less than 1 only after an upgrade."""
     if (start := features.groups.tobytes().find(Group.FACTS)) < 0:
-        return for_youth
-    known = trust((int(rows[start, 0]), int(rows[start, 1])), totals)
-    return known * for_youth + (1 - known) * WITHOUT_FACTS
+        return 1
+    return trust((rows.item(start, 0), rows.item(start, 1)), totals)
 
 
 def _trusted_share(margin: float) -> float:
@@ -95,22 +101,35 @@ def _terms(features: Features, rows: Ints, totals: Totals) -> tuple[Floats, Floa
     ]
     inputs *= np.array(scales).take(features.groups)
     words = groups.count(Group.BODY)
-    if words > PASSAGE_WORDS:
-        _stress_worst_passage(inputs[:words], multipliers[:words])
+    if words > PASSAGE_BLOCKS * BLOCK_WORDS:
+        known = _knowledge_of_facts(features, rows, totals)
+        share = known * PASSAGE_SHARE + (1 - known) * PASSAGE_SHARE_WITHOUT_FACTS
+        _stress_worst_passage(inputs[:words], multipliers[:words], share)
     return inputs, multipliers
 
 
-def _stress_worst_passage(inputs: Floats, multipliers: Floats) -> None:
+def _stress_worst_passage(inputs: Floats, multipliers: Floats, share: float) -> None:
     """Lets the most spam-like passage speak for most of the body, so padding cannot drown it."""
-    half, words = PASSAGE_WORDS // 2, len(inputs)
-    halves = np.add.reduceat(inputs * multipliers, np.arange(0, words, half)).tolist()
-    best, start, length = -np.inf, 0, 0
-    for number in range(len(halves) - 1):
-        size = min(PASSAGE_WORDS, words - number * half)
-        strength = (halves[number] + halves[number + 1]) / (size + SLACK) ** 0.5
-        if strength > best:
-            best, start, length = strength, number * half, size
-    rest = 1 - PASSAGE_SHARE
+    words = len(inputs)
+    start, end = _worst_passage(inputs * multipliers)
+    rest = 1 - share
+    stress = math.sqrt((words + SLACK) / (end - start + SLACK))
     inputs *= rest
-    stress = math.sqrt((words + SLACK) / (length + SLACK))
-    inputs[start : start + length] *= 1 + PASSAGE_SHARE / rest * stress
+    inputs[start:end] *= 1 + share / rest * stress
+
+
+def _worst_passage(evidence: Floats) -> tuple[int, int]:
+    """The start and end of the passage that would score highest if it were the whole body."""
+    starts, ends, scales = _passages(len(evidence))
+    sums = np.concatenate(([0], evidence.cumsum()))
+    best = ((sums.take(ends) - sums.take(starts)) * scales).argmax()
+    return starts.item(best), ends.item(best)
+
+
+@lru_cache(maxsize=300)
+def _passages(words: int) -> tuple[Ints, Ints, Floats]:
+    """Every passage of a body of so many words: its start, its end and its scale."""
+    edges = np.append(np.arange(0, words, BLOCK_WORDS), words)
+    first, last = np.triu_indices(len(edges), PASSAGE_BLOCKS)
+    starts, ends = edges[first], edges[last]
+    return starts, ends, 1 / np.sqrt(ends - starts + SLACK)
