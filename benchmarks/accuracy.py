@@ -25,7 +25,7 @@ from tests.lab.mail import as_sent, corpus, folder_named_by, report, train_on
 from tests.lab.shown_text import both_readings, browser_tab, pages_in
 from tests.lab.site import Site
 
-SEEDS = range(100, 108)
+SEEDS = range(200, 208)
 SHORT_RUN, SHORT_WARM_UP = 539, 200
 WRAPPED = 200
 FULL, ERRORS = Feedback(), Feedback("errors", 500)
@@ -87,14 +87,19 @@ def short_run(order):
     return measure(list(results), SHORT_WARM_UP, 1000, 0.001)
 
 
+def order_of(seed):
+    return random.Random(seed).sample(shuffled(), len(shuffled()))
+
+
 def orders():
-    others = [random.Random(seed).sample(shuffled(), len(shuffled())) for seed in SEEDS]
+    others = [order_of(seed) for seed in SEEDS]
     sparse = Feedback("errors", 500, reported=0.3)
     runs = {
         "Full feedback": [ours(order, FULL) for order in others],
         "Errors only": [ours(order, ERRORS) for order in others],
         "30% of errors": [ours(order, sparse) for order in others],
         "A new site": [short_run(order) for order in others],
+        "A new site, 100 orders": [short_run(order_of(seed)) for seed in range(200, 300)],
     }
     heads = [f"Mean of {len(SEEDS)} orders", *HEADS, "Share missed"]
     table(heads, ([name, *spreads(found)] for name, found in runs.items()))

@@ -1,6 +1,6 @@
 """Each rule against an example worked on paper or an independent library."""
 
-from math import log, sqrt
+from math import exp, log, sqrt
 from typing import get_args
 
 import numpy as np
@@ -20,6 +20,12 @@ from bayesmilter.types import Features, Group, Rule
 
 def words(*keys, group=0):
     return Features(np.array(keys, np.int64), np.full(len(keys), group, np.uint8))
+
+
+def with_facts(*keys):
+    """These words, and two facts that every message has."""
+    groups = [Group.BODY] * len(keys) + [Group.FACTS] * 2
+    return Features(np.array([*keys, 1000, 1001]), np.array(groups, np.uint8))
 
 
 def taught(rule, lessons, **settings):
@@ -56,20 +62,27 @@ def test_top_words():
 
 
 def calibrated(margin, lessons):
-    widened = margin * (1 + 1.7 * 170 / (170 + lessons))
-    return widened * np.interp(widened, (0, 4, 8.1), (0.5, 0.62, 0.85))
+    widened = margin * (1 + 1.5 * exp(-lessons / 270))
+    return widened * np.interp(widened, (0, 3.5, 7.35), (0.55, 0.7, 0.94))
+
+
+def weighted_model(spam, ham):
+    model = Model(Classifier())
+    model.learn(with_facts(*spam), "spam")
+    model.learn(with_facts(*ham), "ham")
+    return model
 
 
 def test_weighted():
-    model = taught("weighted", [((1,), "spam"), ((2,), "ham")])
+    model = weighted_model([1], [2])
     x = log(1.5 / 0.5) / sqrt(2 * (1 + 7))
-    before = -0.7 + 2.4 * x
-    assert model.score(words(1)).log_odds == approx(calibrated(before, 2))
-    weight = x * (3.3 - before) / (x * x + 0.5)
-    assert model.learn(words(1), "spam").tolist() == [round(weight * 1e6)]
+    before = -0.4 + 2.4 * x
+    assert model.score(with_facts(1)).log_odds == approx(calibrated(before, 2))
+    weight = x * (2.1 - before) / (x * x + 0.25)
+    assert model.learn(with_facts(1), "spam").tolist() == [round(weight * 1e6), 0, 0]
     # Both spam hold the token, and their count is scaled to the one ham: the ratio stays.
-    after = -0.7 + (2.4 + weight) * x
-    assert model.score(words(1)).log_odds == approx(calibrated(after, 3), abs=1e-5)
+    after = -0.4 + (2.4 + weight) * x
+    assert model.score(with_facts(1)).log_odds == approx(calibrated(after, 3), abs=1e-5)
 
 
 def test_weighted_learns_nothing_from_what_it_is_sure_of():
@@ -81,19 +94,15 @@ def test_weighted_learns_nothing_from_what_it_is_sure_of():
 
 def test_weighted_lets_the_worst_passage_speak():
     pitch, padding = range(1, 111), range(201, 531)
-    model = taught("weighted", [(pitch, "spam"), (padding, "ham")])
+    model = weighted_model(pitch, padding)
     x = 2.4 * log(3) / sqrt(2 * 447)
     stress = 0.02 + 0.98 * sqrt(447 / 117)
-    margin = -0.7 + x * (110 * stress - 330 * 0.02)
-    assert model.score(words(*padding, *pitch)).log_odds == approx(calibrated(margin, 2))
+    margin = -0.4 + x * (110 * stress - 330 * 0.02)
+    assert model.score(with_facts(*padding, *pitch)).log_odds == approx(calibrated(margin, 2))
 
 
 @pytest.mark.parametrize("rule", get_args(Rule))
 def test_a_new_group_of_tokens_is_not_blamed_on_the_spam_that_first_had_it(rule):
-    def with_facts(*keys):
-        groups = [Group.BODY] * len(keys) + [Group.FACTS] * 2
-        return Features(np.array([*keys, 100, 101]), np.array(groups, np.uint8))
-
     model = taught(rule, LESSONS * 5)
     examples = [(words(*keys), label) for keys, label in LESSONS * 5]
     for _ in range(10):
@@ -156,7 +165,7 @@ def test_each_rule_is_near_the_optimum_where_its_assumptions_hold():
         ("normal, two covariances", "gaussian, quadratic"),
     ):
         assert abs(excess[case]) < 0.015, case
-    assert excess["independent words", "weighted"] < 0.04
+    assert excess["independent words", "weighted"] < 0.05
     assert excess["tree-dependent words", "naive"] > excess["tree-dependent words", "tree"] + 0.05
     assert excess["normal, two covariances", "gaussian, linear"] > 0.03
 

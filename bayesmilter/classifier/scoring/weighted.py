@@ -16,7 +16,7 @@ UNIT = 1_000_000
 """Weights are whole millionths, so that undoing a lesson is exact."""
 
 BASE = 2.4
-BIAS = -0.7
+BIAS = -0.4
 GROUP_WEIGHTS = {
     Group.BODY: 1.0,
     Group.HEADER: 1.4,
@@ -30,18 +30,18 @@ GROUP_WEIGHTS = {
 }
 SLACK = 7
 """Added to each group's number of tokens, so that a group of few says less."""
-TARGET = {"ham": 6.0, "spam": 3.3}
+TARGET = {"ham": 5.6, "spam": 2.1}
 """Weights move until the message's margin is this wide."""
-SETTLED = {"ham": 17.0, "spam": 19.0}
+SETTLED = {"ham": 22.0, "spam": 19.0}
 """A message with a wider margin teaches nothing."""
-LARGEST_STEP = 16.0
-DAMPING = 0.5
+LARGEST_STEP = 20.0
+DAMPING = 0.25
 
-YOUTH = 1.7
-YOUTH_LESSONS = 170
+YOUTH = 1.5
+YOUTH_LESSONS = 270
 """A young model's counts are small, and so are its margins. They are widened by a share that
-starts at YOUTH and has halved after this many lessons."""
-CALIBRATION = ((0.0, 0.5), (4.0, 0.62), (8.1, 0.85))
+starts at YOUTH and falls by a factor of e with each so many lessons."""
+CALIBRATION = ((0.0, 0.55), (3.5, 0.7), (7.35, 0.94))
 """Margins misstate the odds. At these margins, and in between, they are multiplied by these."""
 
 BLOCK_WORDS = 22
@@ -50,7 +50,7 @@ PASSAGE_BLOCKS = 3
 PASSAGE_SHARE = 0.98
 
 # An upgraded model makes do with these until it has learned what the facts are worth.
-WIDENING_WITHOUT_FACTS = 1.19
+WIDENING_WITHOUT_FACTS = 1.08
 PASSAGE_SHARE_WITHOUT_FACTS = 0.7
 
 
@@ -59,7 +59,7 @@ def score(features: Features, rows: Ints, totals: Totals, lessons: int) -> tuple
     inputs, multipliers = _terms(features, rows, totals)
     evidence = inputs * multipliers
     margin = BIAS + float(np.add.reduce(evidence))
-    for_youth = 1 + YOUTH * YOUTH_LESSONS / (YOUTH_LESSONS + lessons)
+    for_youth = 1 + YOUTH * math.exp(-lessons / YOUTH_LESSONS)
     widening = known * for_youth + (1 - known) * WIDENING_WITHOUT_FACTS
     share = widening * _trusted_share(widening * margin)
     return share * margin, share * evidence
@@ -78,9 +78,9 @@ def lesson(features: Features, rows: Ints, totals: Totals, label: Label) -> Ints
 
 
 def _knowledge_of_facts(features: Features, rows: Ints, totals: Totals) -> float:
-    """From 0 to 1. It is less than 1 only after an upgrade."""
+    """From 0 to 1. It is less than 1 only after an upgrade, and for mail from before one."""
     if (start := features.groups.tobytes().find(Group.FACTS)) < 0:
-        return 1
+        return 0
     return trust((rows.item(start, 0), rows.item(start, 1)), totals)
 
 
