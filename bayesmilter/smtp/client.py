@@ -13,8 +13,13 @@ from bayesmilter.config import Endpoint
 from bayesmilter.errors import RefusedError, RelayError, cause_of
 from bayesmilter.mail.raw import to_bytes
 from bayesmilter.smtp.codec import Reply, ReplyParser, encode_data
+from bayesmilter.types import Client
 
 CONNECT_SECONDS = 30
+OUR_MARK = "bayesmilter.invalid"
+"""In the banner of a port that wants XCLIENT, which then relays for a client of this name."""
+NOBODY = "192.0.2.1"
+"""RFC 5737. To a milter, a client without an address would be a local one."""
 
 _QUEUE_ID = re.compile(rb"queued as (\w+)")
 
@@ -23,6 +28,8 @@ class Upstream(asyncio.Protocol):
     def __init__(self, endpoint: Endpoint, seconds: float) -> None:
         self.extensions: dict[str, str] = {}
         """What the last EHLO offered: parameters by upper-case keyword."""
+        self.wants_client = False
+        """Whether this is a port of release.cf or reinjection.cf."""
         self._endpoint = endpoint
         self._seconds = seconds
         self._loop = asyncio.get_running_loop()
@@ -47,7 +54,9 @@ class Upstream(asyncio.Protocol):
             raise RelayError(f"cannot connect to Postfix at {endpoint}: {cause}") from None
         if preamble:
             self._transport.write(preamble)
-        self.require(await self.reply(), 220, "the connection")
+        banner = await self.reply()
+        self.require(banner, 220, "the connection")
+        self.wants_client = OUR_MARK.encode() in banner.raw
         return self
 
     @property
@@ -68,6 +77,13 @@ class Upstream(asyncio.Protocol):
         self.require(reply, 250, "EHLO")
         lines = reply.raw.decode("latin-1").upper().split("\r\n")[1:]
         self.extensions = dict(line[4:].partition(" ")[::2] for line in lines)
+
+    async def name_client(self, client: Client) -> None:
+        """Shows the site's milters who sent the mail. OpenDKIM would sign what we send as ours."""
+        address = f"IPV6:{client.address}" if ":" in client.address else client.address or NOBODY
+        command = f"XCLIENT ADDR={address} NAME={OUR_MARK}"
+        self.require(await self.command(command), 220, "XCLIENT")
+        await self.ehlo(re.sub(r"[^!-~]", "?", client.helo[:255]) or "unknown")
 
     async def command(self, line: str) -> Reply:
         self.send(line)
@@ -172,14 +188,25 @@ def queue_id(reply: Reply) -> str:
 
 
 async def submit(
-    endpoint: Endpoint, seconds: float, hostname: str, sender: str, recipient: str, content: bytes
+    endpoint: Endpoint,
+    seconds: float,
+    hostname: str,
+    sender: str,
+    recipient: str,
+    content: bytes,
+    client: Client | None = None,
 ) -> str:
-    """Hands one message for one recipient to Postfix within `seconds`. Returns its queue id."""
+    """Hands one message for one recipient to Postfix within `seconds`. Returns its queue id.
+
+    `client` first brought the message to the site. Our own mail has none.
+    """
     deadline = asyncio.get_running_loop().time() + seconds
     upstream = await Upstream.connect(endpoint, seconds)
     timer = asyncio.get_running_loop().call_at(deadline, upstream.fail, "did not finish in time")
     try:
         await upstream.ehlo(hostname)
+        if client and upstream.wants_client:
+            await upstream.name_client(client)
         mail = f"MAIL FROM:<{sender}>"
         if "8BITMIME" in upstream.extensions and not content.isascii():
             mail += " BODY=8BITMIME"

@@ -40,15 +40,6 @@ def site(server, setup, trained_file, dns, tmp_path_factory):
     assert "Traceback" not in site.log()
 
 
-@pytest.fixture
-def needs_xclient(request, setup):
-    def expect_failure(*setups):
-        reason = "milters are kept from this mail until bayesmilter names its client by XCLIENT"
-        request.applymarker(pytest.mark.xfail(setup in setups, reason=reason, strict=True))
-
-    return expect_failure
-
-
 def from_the_boss(content):
     return content.replace(field(content, "From")[0].encode(), b"boss@example.test")
 
@@ -62,10 +53,7 @@ def opendkim_passed(content):
     return any("dkim=pass (" in value for value in field(content, "Authentication-Results"))
 
 
-def test_each_of_the_sites_filters_sees_mail_once(
-    site, server, dovecot, user, signer, needs_xclient
-):
-    needs_xclient("proxy-filter")
+def test_each_of_the_sites_filters_sees_mail_once(site, server, dovecot, user, signer):
     logged = len(server.log())
     deliver(server.ports["public"], signer.sign(ham()), user)
     (got,) = dovecot.messages(user)
@@ -77,8 +65,7 @@ def test_each_of_the_sites_filters_sees_mail_once(
     assert opendkim_passed(got)
 
 
-def test_what_another_milter_refuses_stays_out(site, server, user, signer, needs_xclient):
-    needs_xclient("proxy-filter")
+def test_what_another_milter_refuses_stays_out(site, server, user, signer):
     reply = send(server.ports["public"], signer.sign(ham()) + b"Added.\r\n", user)
     assert reply.startswith("550 5.7.0 bad DKIM signature")
 
@@ -89,14 +76,28 @@ def test_postscreen_and_the_sites_own_options_still_apply(site, setup, server, u
         assert ("own-option" in client.banner) == (setup != "front")
 
 
-def test_released_mail_passes_the_sites_filters(site, server, dovecot, user, signer, needs_xclient):
-    needs_xclient("front", "proxy-filter")
+def test_released_mail_passes_the_sites_filters(site, server, dovecot, user, signer):
     deliver(server.ports["public"], signer.sign(spam()), user)
     assert release(site, user).returncode == 0
     (got,) = dovecot.messages(user)
     assert field(got, "X-Site-Filter") == ["ran"]
     assert "verdict=released" in field(got, "X-Bayesmilter")[0]
     assert opendkim_passed(got)
+
+
+def test_what_another_milter_refuses_is_not_released(site, setup, server, dovecot, user, signer):
+    reply = send(server.ports["public"], signer.sign(spam()) + b"Added.\r\n", user)
+    if setup in ("milter", "content-filter"):
+        assert reply.startswith("550 5.7.0 bad DKIM signature")
+    else:
+        assert b"bad DKIM signature" in release(site, user).stderr
+        assert site.lines("junk", "list", "--recipient", user)
+
+
+def test_mail_from_mynetworks_is_still_relayed(site, server):
+    logged = len(server.log())
+    deliver(server.ports["public"], ham(), "friend@elsewhere.test", source="127.0.0.1")
+    eventually(lambda: "to=<friend@elsewhere.test>, relay=none" in server.log()[logged:])
 
 
 def test_a_forged_local_sender_does_not_get_the_sites_signature(site, server, dovecot, user, other):

@@ -174,4 +174,5 @@ def test_xforward_names_the_client_on_both_sides(serve, setup, site, postfix, do
     deliver(serve(setup), ham(), user, source="127.0.0.77")
     dovecot.messages(user)
     assert "client=127.0.0.77" in site.log()
-    assert "orig_client=unknown[127.0.0.77]" in postfix.log()
+    named = "client=bayesmilter.invalid" if setup == "proxy-filter" else "orig_client=unknown"
+    assert f"{named}[127.0.0.77]" in postfix.log()

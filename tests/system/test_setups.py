@@ -56,7 +56,8 @@ def test_diverted_mail_is_held_for_each_recipient_and_released_once(
     (released,) = dovecot.messages(user)
     assert released.endswith(content.replace(b"\r\n", b"\n"))
     assert not field(released, "X-Spam-Flag")
-    assert sum("[127.0.0.2]" in hop for hop in field(released, "Received")) == 1
+    hops = [hop for hop in field(released, "Received") if "bayesmilter.invalid" not in hop]
+    assert sum("[127.0.0.2]" in hop for hop in hops) == 1
     theirs = site.lines("junk", "list")
     assert {copy["sender"] for copy in theirs} == {"writer@sender.test", ""}
     site.run("junk", "delete", *[copy["id"] for copy in theirs])

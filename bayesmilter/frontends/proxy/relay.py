@@ -50,12 +50,18 @@ class Relay:
         return {name: offered[name] for name in PASSED_ON if name in offered}
 
     async def mail(self, envelope: Envelope) -> Reply:
+        if self._upstream and self._upstream.wants_client:
+            # XCLIENT cannot be repeated, and the next message may be another client's.
+            self.close()
         if self._in_transaction and self._upstream and self._upstream.usable:
             self._upstream.require(await self._upstream.command("RSET"), 250, "RSET")
         if not (self._upstream and self._upstream.usable):
             self.close()
             self._upstream = await self._connect()
-        await self._forward(self._upstream, envelope.forwarded)
+        if self._upstream.wants_client and self._shared.settings.mode == "filter":
+            await self._upstream.name_client(envelope.client)
+        else:
+            await self._forward(self._upstream, envelope.forwarded)
         self._in_transaction = True
         return await self._upstream.command(envelope.mail)
 
