@@ -106,3 +106,8 @@ def shadow_comparison(site: Site) -> dict[str, Any] | None:
             for scan in differing
         ],
     }
+
+
+def latest(site: Site, count: int) -> list[Scan]:
+    with site.database.read() as tx:
+        return history.search(tx, "", "", "", count)

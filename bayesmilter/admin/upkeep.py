@@ -20,6 +20,7 @@ from bayesmilter.store import (
     lists,
     reports,
 )
+from bayesmilter.store.database import durability_faults as weak_settings
 from bayesmilter.store.reports import Selection, Vote
 from bayesmilter.types import DAY
 
@@ -97,6 +98,11 @@ def restore(site: Site, file: Path, confirm: Confirm) -> None:
     backup.restore(site.database, file)
     if records:
         site.log("restore", detail=f"Restored {file} over {plural(records, 'history record')}.")
+
+
+def durability_faults(site: Site) -> list[str]:
+    with site.database.write() as tx:
+        return weak_settings(tx)
 
 
 def counted(rows: dict[str, int]) -> str:

@@ -13,7 +13,7 @@ from bayesmilter.errors import ConfigError
 
 MAX_ALIAS_STEPS = 20
 
-_MADE_FROM_TEXT = ("", "hash", "btree", "lmdb", "cdb", "dbm", "sdbm", "texthash")
+MADE_FROM_TEXT = ("", "hash", "btree", "lmdb", "cdb", "dbm", "sdbm", "texthash")
 
 
 def _map_names(value: Any) -> Any:
@@ -77,7 +77,7 @@ def read_map(name: str) -> dict[str, list[str]]:
     if kind == "inline":
         pairs = re.findall(r"\{([^{}]*)\}|([^,\s]+)", place.strip()[1:-1])
         lines = [(braced or bare).strip().replace("=", " ", 1) for braced, bare in pairs]
-    elif kind.lower() in _MADE_FROM_TEXT:
+    elif kind.lower() in MADE_FROM_TEXT:
         text = re.sub(r"(?m)^\s*(?:#.*)?(?:\n|\Z)", "", read_text(resolve(Path(place))))
         lines = re.sub(r"\n[ \t]+", " ", text).split("\n")
     else:

@@ -1,22 +1,18 @@
 """Hands a held message to Postfix's release port, without its spam verdict."""
 
 import asyncio
-import ipaddress
 import math
-import re
-from contextlib import suppress
 
 from bayesmilter import smtp
 from bayesmilter.config import Settings
 from bayesmilter.mail import headers
 from bayesmilter.mail.edits import Edits
+from bayesmilter.mail.hops import client_in
 from bayesmilter.mail.message import first, parse
 from bayesmilter.store.held import Copy
 from bayesmilter.types import Client
 
 RELEASE_SECONDS = 60
-
-_HOP = re.compile(r"from (\S+) \(\S+ \[(?:IPv6:)?([0-9a-fA-F.:]+)\]")
 
 
 def deliver(copy: Copy, content: bytes, settings: Settings) -> str:
@@ -25,9 +21,9 @@ def deliver(copy: Copy, content: bytes, settings: Settings) -> str:
     fields = headers.released(held)
     # Forged results were removed before the message was held.
     unflagged = Edits(fields, settings.hostname, own_hops=math.inf).apply(content)
-    return submit(
-        copy.sender, copy.recipient, unflagged, settings, _client(first(held, "received"))
-    )
+    # Postfix wrote the topmost Received field, or we did.
+    client = client_in(first(held, "received")) or Client()
+    return submit(copy.sender, copy.recipient, unflagged, settings, client)
 
 
 def submit(
@@ -37,11 +33,3 @@ def submit(
     return asyncio.run(
         smtp.submit(port, RELEASE_SECONDS, hostname, sender, recipient, content, client)
     )
-
-
-def _client(received: str) -> Client:
-    """From the topmost Received field, which Postfix wrote, or we did."""
-    if hop := _HOP.match(received):
-        with suppress(ValueError):
-            return Client(str(ipaddress.ip_address(hop[2])), hop[1])
-    return Client()

@@ -80,6 +80,21 @@ def test_faults_in_dns_and_imap(sound, dovecot, user):
     assert faults(sound.set(imap=[dovecot.table(user, password="wrong")])) == ["DNS", "IMAP"]
 
 
+def test_faults_in_block_lists(site, dns):
+    for name, answer in (
+        ("2.0.0.127.sound", "127.0.0.2"),
+        ("test.domains", "127.0.1.2"),
+        ("2.0.0.127.refusing", "127.255.255.254"),
+        ("2.0.0.127.wild", "127.0.0.2"),
+        ("1.0.0.127.wild", "127.0.0.2"),
+    ):
+        dns.records[f"{name}.test", "A"] = answer
+    zones = [f"{name}.test" for name in ("sound", "refusing", "wild", "absent", "broken")]
+    site.set(dns={"client_lists": zones, "domain_lists": ["domains.test"]})
+    states = [finding["state"] for finding in examine(site) if finding["check"] == "block list"]
+    assert states == ["ok", "fault", "fault", "fault", "fault", "ok"]
+
+
 def test_faults_in_the_database(new_site, site, mariadb):
     assert faults(new_site()) == ["training"]
     assert faults(new_site(database={"url": f"postgresql://a@127.0.0.1:{free_port()}/a"})) == [

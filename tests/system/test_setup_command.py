@@ -9,6 +9,7 @@ import pytest
 from bayesmilter.cli import setup
 from bayesmilter.cli.doctor.postconf import check_configuration
 from bayesmilter.cli.setup.postconf import Postconf
+from bayesmilter.config import load
 from bayesmilter.errors import BayesmilterError
 from tests.lab import dovecot as dovecot_lab
 from tests.lab.basics import ROOT, eventually, free_port, open_folder, program, run
@@ -135,6 +136,15 @@ def test_the_options_of_the_smtp_service_are_kept_and_shared_with_our_ports(host
     assert postfix.value("content_filter", host.release) == "scan:x"
     assert postfix.is_chrooted(host.release)
     assert {state for state, _ in host.complaints()} == {"warning"}
+
+
+def test_readable_alias_tables_are_handed_on(host):
+    for name, mode in (("virtual", 0o644), ("secret", 0o600)):
+        (host.etc / name).write_text(f"{name}@example.org ann@example.org\n")
+        (host.etc / name).chmod(mode)
+    maps = f"hash:{host.etc}/virtual, hash:{host.etc}/secret, regexp:{host.etc}/virtual"
+    host.write(f"virtual_alias_maps = {maps}\n").set_up()
+    assert load(host.site.file).users.alias_maps == (f"hash:{host.etc}/virtual",)
 
 
 def test_undo_keeps_what_the_admin_changed_since(host):

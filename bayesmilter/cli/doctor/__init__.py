@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from pathlib import Path
 
-from bayesmilter.cli.doctor import postconf, postfix, services
+from bayesmilter.cli.doctor import dns, postconf, postfix, services
 from bayesmilter.cli.doctor.finding import Finding
 from bayesmilter.config import Settings
 
@@ -21,6 +21,6 @@ def examine(
         yield from services.check_certificate(settings.proxy)
     yield asyncio.run(postfix.check_release_port(settings))
     yield from services.check_listeners(settings)
-    yield asyncio.run(services.check_dns(settings))
+    yield from asyncio.run(dns.check_dns(settings))
     for server in settings.imap:
         yield from services.check_imap(server)

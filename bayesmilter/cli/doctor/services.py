@@ -1,4 +1,4 @@
-"""Checks of the database, the certificate, our own listeners, DNS and IMAP."""
+"""Checks of the database, the certificate, our own listeners, and IMAP."""
 
 import ssl
 import time
@@ -7,19 +7,18 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from itertools import islice
 
-from bayesmilter.admin.status import gather
-from bayesmilter.checks.resolver import Resolver
+from bayesmilter.admin import history, status, upkeep
+from bayesmilter.admin.site import Site
 from bayesmilter.cli.doctor.finding import Finding
 from bayesmilter.cli.setup.sockets import is_listening
 from bayesmilter.config import Settings
 from bayesmilter.config.learning import Imap
 from bayesmilter.config.listeners import Proxy
-from bayesmilter.errors import BayesmilterError, DnsError, StoreError
+from bayesmilter.errors import BayesmilterError, StoreError
 from bayesmilter.frontends.proxy import tls_context
 from bayesmilter.imap.accounts import Account, accounts_on
 from bayesmilter.imap.mailbox import opened
-from bayesmilter.store import Database, history, migrate
-from bayesmilter.store.database import durability_faults
+from bayesmilter.store import Database, migrate
 from bayesmilter.types import DAY
 
 RENEW_DAYS = 14
@@ -30,8 +29,8 @@ def check_database(settings: Settings) -> Iterator[Finding]:
     try:
         with closing(Database(settings.database)) as database:
             migrate.prepare(database)
-            with database.write() as tx:
-                weak, now = durability_faults(tx), gather(tx, settings)
+            site = Site(database, settings, "doctor")
+            weak, now = upkeep.durability_faults(site), status.current(site)
     except BayesmilterError as error:
         remedy = "Check database.url, that the server is up, and that this user may write."
         yield Finding("fault", "database", str(error), remedy * isinstance(error, StoreError))
@@ -49,12 +48,8 @@ def check_database(settings: Settings) -> Iterator[Finding]:
 
 def likely_domain(settings: Settings) -> str:
     addresses = [login for server in settings.imap for login in (server.user, *server.users)]
-    with (
-        suppress(BayesmilterError),
-        closing(Database(settings.database)) as database,
-        database.read() as tx,
-    ):
-        scans = history.search(tx, "", "", "", 100)
+    with suppress(BayesmilterError), closing(Database(settings.database)) as database:
+        scans = history.latest(Site(database, settings, "doctor"), 100)
         addresses += [user for scan in scans if scan.reason != "outbound" for user in scan.users]
     domains = Counter(address.rpartition("@")[2] for address in addresses if "@" in address)
     return max(domains, key=domains.__getitem__, default="")
@@ -96,7 +91,8 @@ def _expiry(server_side: ssl.SSLContext, proxy: Proxy) -> float:
 
 
 def check_listeners(settings: Settings) -> Iterator[Finding]:
-    for kind, table in (("proxy", settings.proxy), ("milter", settings.milter)):
+    listeners = {"proxy": settings.proxy, "milter": settings.milter, "spamd": settings.spamd}
+    for kind, table in listeners.items():
         for endpoint in table.listen if table else ():
             if is_listening(endpoint):
                 yield Finding("ok", kind, f"listening on {endpoint}")
@@ -104,20 +100,6 @@ def check_listeners(settings: Settings) -> Iterator[Finding]:
                 yield Finding(
                     "warning", kind, f"not listening on {endpoint}", "Run `bayesmilter serve`."
                 )
-
-
-async def check_dns(settings: Settings) -> Finding:
-    proxy = settings.proxy
-    if not settings.dkim.verify and not (
-        proxy and (proxy.mode, proxy.identity) == ("front", "xclient")
-    ):
-        return Finding("skipped", "DNS", "not needed")
-    try:
-        await Resolver(settings.dns).records(".", "NS")
-    except DnsError as error:
-        remedy = "Mend /etc/resolv.conf or dns.servers. Until then DKIM gives no evidence."
-        return Finding("fault", "DNS", str(error), remedy)
-    return Finding("ok", "DNS", "the resolver answers")
 
 
 def check_imap(server: Imap) -> Iterator[Finding]:

@@ -4,7 +4,9 @@ A plan starts from the site as it would be without the last run's changes. So a 
 nothing to do, and one set-up can replace another.
 """
 
+import json
 import re
+import stat
 import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,10 +15,11 @@ from bayesmilter.cli.setup import dovecot as sieve
 from bayesmilter.cli.setup import editing, files
 from bayesmilter.cli.setup.delivery import deliver_by_dovecot
 from bayesmilter.cli.setup.doveconf import Doveconf
-from bayesmilter.cli.setup.postconf import Postconf, Table
+from bayesmilter.cli.setup.postconf import Postconf, Table, items
 from bayesmilter.cli.setup.postfix import MILTER, connect
 from bayesmilter.cli.setup.record import Record, without_our_milter
 from bayesmilter.config import Settings
+from bayesmilter.config.users import MADE_FROM_TEXT
 from bayesmilter.errors import BayesmilterError
 
 
@@ -66,6 +69,8 @@ def plan_setup(
     plan = Plan(postfix, wanted.table, Record(mode, str(postfix.folder)), last.files_without_us())
     plan.dovecot_file = Path(last.dovecot_file) if last.dovecot_file else None
     plan.notes += connect(wanted, settings, mode)
+    if maps := _readable_tables(postfix.value("virtual_alias_maps")):
+        _add_setting(plan, config, "users", "alias_maps", maps)
     if dovecot and dovecot.has_plugin("sieve"):
         _plan_dovecot(plan, settings, config, wanted, dovecot)
     elif dovecot:
@@ -103,7 +108,7 @@ def _plan_dovecot(
     plan.dovecot_file, plan.record.dovecot_file = dovecot.file, str(dovecot.file)
     if not settings.imap and not sieve.pushes_already(dovecot):
         plan.spool = settings.learning.spool or Path(sieve.SHIPPED_SPOOL)
-        _name_spool(plan, config, plan.spool)
+        _add_setting(plan, config, "learning", "spool", str(plan.spool))
     delivery = deliver_by_dovecot(postfix, dovecot)
     plan.notes += delivery.notes
     plan.add_files(delivery.files)
@@ -113,17 +118,27 @@ def _plan_dovecot(
     plan.record.added_lines[str(including)] = sieve.INCLUDE
 
 
-def _name_spool(plan: Plan, config: Path, spool: Path) -> None:
-    """Sets learning.spool in our own file. An undo leaves it, since reports may still wait."""
-    text, line = plan.text_of(config), f'spool = "{spool}"\n'
+def _readable_tables(maps: str) -> list[str]:
+    """Those whose text the service's user can read."""
+    readable = []
+    for name in items(maps):
+        kind, _, file = name.removeprefix("proxy:").partition(":")
+        if kind in MADE_FROM_TEXT and Path(file).is_file():
+            readable += [name] * bool(Path(file).stat().st_mode & stat.S_IROTH)
+    return readable
+
+
+def _add_setting(plan: Plan, config: Path, table: str, key: str, value: str | list[str]) -> None:
+    """Sets a key in our own file, unless the admin has. An undo leaves it: it changes no mail."""
+    text, line = plan.text_of(config), f"{key} = {json.dumps(value, ensure_ascii=False)}\n"
     try:
-        if "spool" in tomllib.loads(text).get("learning", {}):
+        if key in tomllib.loads(text).get(table, {}):
             return
-        if table := re.search(r"(?m)^\[learning\].*\n", text):
-            text = text[: table.end()] + line + text[table.end() :]
+        if heading := re.search(rf"(?m)^\[{table}\].*\n", text):
+            text = text[: heading.end()] + line + text[heading.end() :]
         else:
-            text += f"\n[learning]\n{line}"
+            text += f"\n[{table}]\n{line}"
         tomllib.loads(text)
     except tomllib.TOMLDecodeError:
-        raise BayesmilterError(f'set learning.spool = "{spool}" in {config} first') from None
+        raise BayesmilterError(f"set {table}.{line.strip()} in {config} first") from None
     plan.texts[config] = text
