@@ -124,15 +124,14 @@ def _page(part: Part, data: bytes, budget: Budget) -> Page:
     if b">From " in data:
         data = _MBOX_QUOTE.sub(b"", data, MAX_QUOTED_LINES)
     text = decode_text(decode_transfer(data, part.declared.encoding), part.declared.charset)
+    text = text.replace("\r\n", "\n")
     if part.form == "html":
         page = render(text, budget)
     elif part.form == "calendar":
         page = Page(calendar_text(text))
     else:
-        page = Page(
-            text.replace(" \r\n", "").replace(" \n", "") if part.declared.joins_lines else text
-        )
-    page.size = len(text.rstrip().replace("\r", ""))
+        page = Page(text.replace(" \n", "") if part.declared.joins_lines else text)
+    page.size = len(text.rstrip())
     return page
 
 

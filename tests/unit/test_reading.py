@@ -107,6 +107,11 @@ def test_a_limit_is_a_token_and_hides_nothing(limit):
     assert "quartzite" not in found
 
 
+def test_the_end_of_a_long_text_reads_alike_with_either_line_end():
+    content = message("\n".join(f"w{n}\n\n\n\n\n\n\n\n\n\n" for n in range(2000)))
+    assert tokens(content) == tokens(content.replace(b"\r\n", b"\n"))
+
+
 @pytest.mark.parametrize("filler", ["\n " * 3000, "=?utf-8?q??= " * 1000, "\u200b" * 3000])
 def test_blank_filler_does_not_push_the_subject_or_the_address_out(filler):
     found = tokens(message(subject=f"{filler} marigold", author=f'"{filler}" <a@b.test>'))

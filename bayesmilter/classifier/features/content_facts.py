@@ -40,7 +40,7 @@ def _shape_facts(view: View, body: Opening) -> list[str]:
 
 
 def _style_facts(text: str) -> list[str]:
-    text = text[: 2 * STYLE_CHARACTERS].replace("\r", "")[:STYLE_CHARACTERS]
+    text = text[:STYLE_CHARACTERS]
     pieces = text.split()
     capitals = sum(len(piece) > 2 for piece in filter(str.isupper, pieces))
     quoted = text.count("\n>")
