@@ -2,7 +2,9 @@
 
 import re
 import shutil
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +12,8 @@ from bayesmilter.learning import read_stored
 from bayesmilter.store import history
 from tests.lab.basics import run
 from tests.lab.mail import as_sent, corpus, deliver
+
+_LAST_OF_OURS = rb"\nAuthentication-Results:.*(?:\n[ \t].*)*\n"
 
 
 @pytest.fixture
@@ -29,7 +33,8 @@ def test_every_message_goes_through_the_proxy_unchanged(serve, postfix):
         for content, queue_id in zip(sent, queue_ids, strict=True):
             queued = postfix.held_message(queue_id)
             assert queued.count(b"\nX-Bayesmilter: verdict=") == 1
-            assert _without_edits(queued.split(b"\nX-Bayesmilter: ")[1].split(b"\n", 1)[1]) == (
+            after_ours = re.split(_LAST_OF_OURS, queued, maxsplit=1)[1]
+            assert _without_edits(after_ours) == (
                 _without_edits(content.replace(b"\r\n", b"\n").replace(b"\r", b" "))
             )
     finally:
@@ -47,8 +52,12 @@ def test_every_set_up_gives_the_verdicts_and_scores_of_classify(
     serve, site, postfix, dovecot, user
 ):
     paths = [path for _, path in corpus()[3000:3500]]
+    saved = [site.folder / f"{number}.eml" for number in range(len(paths))]
+    for path, copy in zip(paths, saved, strict=True):
+        copy.write_bytes(b"Return-Path: <0@any-set-up.test>\r\n" + as_sent(path))
     expected = {
-        line["path"]: (line["verdict"], line["log_odds"]) for line in site.lines("classify", *paths)
+        int(Path(line["path"]).stem): (line["verdict"], line["log_odds"])
+        for line in site.lines("classify", *saved)
     }
     for setup in ("front", "proxy-filter", "content-filter", "milter"):
         site.tables = {name: site.tables[name] for name in ("hostname", "database", "dns")}
@@ -59,16 +68,20 @@ def test_every_set_up_gives_the_verdicts_and_scores_of_classify(
         site.stop()
         with site.database.read() as tx:
             scans = history.search(tx, f"@{setup}.test", "", "", 1000)
-        found = {str(paths[int(s.sender.split("@")[0])]): (s.verdict, s.log_odds) for s in scans}
-        assert {path: pair for path, pair in found.items() if pair != expected[path]} == {}, setup
+        found = {int(s.sender.split("@")[0]): (s.verdict, s.log_odds) for s in scans}
+        assert found == expected, setup
         assert len(found) == 500
 
     stored = [file.read_bytes() for box in ("INBOX", "Junk") for file in dovecot.files(user, box)]
-    assert sorted(map(_fingerprint, stored)) == sorted(
-        _fingerprint(as_sent(path)) for path in paths
+    delivered, sent = _tokens(stored), _tokens(map(as_sent, paths))
+    assert (delivered - sent, sent - delivered) == ({}, {})
+
+
+def _tokens(contents):
+    # Delivery writes the envelope's sender over the Return-Path field.
+    readings = [read_stored(content, b"", sender="") for content in contents]
+    return Counter(
+        (reading.summary.identity, token)
+        for reading in readings
+        for token in reading.features.lines.split("\n")
     )
-
-
-def _fingerprint(content):
-    reading = read_stored(content, b"")
-    return reading.summary.identity, reading.features.lines
