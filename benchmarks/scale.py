@@ -1,4 +1,4 @@
-"""How bayesmilter grows: with the model, the message, the training set and the workers."""
+"""How bayesmilter grows: with the model, the message and the workers."""
 
 import asyncio
 import os
@@ -10,7 +10,6 @@ from contextlib import ExitStack, closing
 from statistics import median
 
 import numpy as np
-import psutil
 import uvloop
 
 from bayesmilter.learning import learn, read_stored
@@ -112,30 +111,6 @@ def hostile_mail(bench):
     print(f"\nThe slowest hostile message: {slowest}, {seconds[slowest] * 1000:.0f} ms.")
 
 
-def training(bench):
-    rows = []
-    for copies in (1, 10):
-        site = Site(bench.folder / f"copies{copies}")
-        for label in ("ham", "spam"):
-            with (site.folder / label).open("wb") as mbox:
-                for copy in range(copies):
-                    for content in (as_sent(path) for its, path in corpus()[:3000] if its == label):
-                        quoted = content.replace(b"\nFrom ", b"\n>From ")
-                        mbox.write(b"From a Mon Apr 1 10:00 2030\n%bcopy %d\n\n" % (quoted, copy))
-        mail = "--ham", site.folder / "ham", "--spam", site.folder / "spam"
-        with subprocess.Popen(
-            [*COMMAND, "--config", site.file, "train", *mail], stdout=subprocess.DEVNULL
-        ) as run:
-            process, peak = psutil.Process(run.pid), 0
-            while process.status() != "zombie":
-                peak = max(peak, process.memory_info().rss)
-                time.sleep(0.02)
-            rows.append(
-                [f"{3000 * copies:,}", f"{sum(process.cpu_times()[:2]):.1f}", f"{peak / 2**20:.0f}"]
-            )
-    table(["Messages trained", "CPU, s", "Peak MiB"], rows)
-
-
 def workers(bench):
     rows = []
     for count in sorted({1, 2, os.cpu_count()}):
@@ -212,7 +187,6 @@ def main():
             hostile_mail,
             large_model,
             large_messages,
-            training,
             workers,
             database_cost,
         ):
