@@ -18,7 +18,7 @@ def parse_stored(content: bytes) -> Parsed:
 def read_stored(content: bytes, secret: bytes, sender: str | None = None) -> Reading:
     """No check is made again, since keys and records change. The sealed results are used."""
     message = parse_stored(content)
-    summary = summarise(message)._replace(from_fields=tuple(message.fields.get("from", ())))
+    summary = summarise(message)
     if sender is None and "return-path" in message.fields:
         sender = address_in(first(message.fields, "return-path"))
     evidence = Evidence(sender=sender, results=unseal(message.fields, summary.identity, secret))

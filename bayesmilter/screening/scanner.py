@@ -46,9 +46,8 @@ class Scanner:
         def open_message() -> Parsed:
             message = parse(mail.content)
             screened.fields = message.fields
-            authors = tuple(message.fields.get("from", ()))
-            screened.summary = Summary("", from_fields=authors)
-            screened.summary = summarise(message)._replace(from_fields=authors)
+            screened.summary = Summary("", from_fields=tuple(message.fields.get("from", ())))
+            screened.summary = summarise(message)
             screened.from_field = decode_field(first(message.fields, "from")[:500])
             return message
 

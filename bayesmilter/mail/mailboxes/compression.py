@@ -8,8 +8,8 @@ import zlib
 from collections.abc import Callable, Iterator
 from io import BufferedIOBase, BufferedReader
 
-import lz4.block  # type: ignore[import-untyped]
-import lz4.frame  # type: ignore[import-untyped]
+import lz4.block
+import lz4.frame
 import zstandard
 
 Unpacker = Callable[[BufferedReader], Iterator[bytes]]
