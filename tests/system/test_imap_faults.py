@@ -8,6 +8,7 @@ import time
 import pytest
 from imapclient import ANSWERED
 
+from bayesmilter.config.learning import Imap
 from bayesmilter.imap import mailbox
 from bayesmilter.imap.accounts import accounts_on
 from bayesmilter.imap.watcher import Watcher, sync_all
@@ -147,6 +148,30 @@ def test_a_message_that_cannot_be_fetched_waits_alone(ann, site, dovecot, caplog
     assert b"cannot be fetched" in done.stderr
     locked.chmod(0o600)
     assert ann.sync() == ["spam"]
+
+
+def test_a_folder_that_cannot_be_opened_waits_alone(ann, dovecot):
+    ann.put(message(PITCH), "Spam")
+    ann.put(message(PITCH), "Junk")
+    locked = dovecot.maildir(ann.name) / ".Spam"
+    locked.chmod(0)
+    assert ann.sync() == ["spam"]
+    locked.chmod(0o700)
+    assert ann.sync() == ["spam"]
+
+
+@pytest.mark.parametrize(
+    ("login", "cause"),
+    [
+        ({"user": "ann", "password": "pw", "token_file": "t"}, "a token goes with auth"),
+        ({"auth": "xoauth2", "user": "ann", "password": "pw"}, "no master_user or password"),
+        ({"auth": "xoauth2", "user": "ann"}, "either token_file or token_command"),
+        ({"auth": "oauthbearer", "token_file": "t"}, "either user, or users"),
+    ],
+)
+def test_settings_that_make_no_login_are_refused(login, cause):
+    with pytest.raises(ValueError, match=cause):
+        Imap(**login)
 
 
 def test_a_message_that_cannot_be_read_waits_alone(ann, monkeypatch, caplog):
