@@ -34,5 +34,5 @@ def summarise(message: Parsed) -> Summary:
         address_in(first(fields, "from")),
         decode_field(first(fields, "subject"))[:300],
         "".join(first(fields, "message-id")[:500].split())[:250],
-        tuple(fields.get("from", ())),
+        tuple(value.replace("\r", "") for value in fields.get("from", ())),
     )

@@ -122,7 +122,7 @@ X-UID: 7
     stored = re.sub(rb"(?m)^(.{998})(?=.)", rb"\1\n ", stored)
     from_mailbox = read_stored(added + stored + b"\n", b"")
     assert from_mailbox.features.texts() == on_wire.features.texts()
-    assert from_mailbox.summary._replace(from_fields=()) == on_wire.summary
+    assert from_mailbox.summary == on_wire.summary
     assert {"received:203.0.113.*", "received:198.51.*"} <= set(on_wire.features.texts())
 
 

@@ -113,9 +113,8 @@ class Connection(smtp.SMTP):
             self._write(reply.raw)
         # A client that reads nothing would keep a closing transport open for ever.
         if transport.get_write_buffer_size():
-            transport.abort()
-        else:
-            transport.close()
+            self.loop.call_later(1, transport.abort)
+        transport.close()
         if self._handler_coroutine:
             self._handler_coroutine.cancel()
 
