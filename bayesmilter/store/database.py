@@ -46,7 +46,6 @@ _CONNECT: dict[str, dict[str, Any]] = {
 _SESSION = {
     "sqlite": [
         "PRAGMA busy_timeout = {wait}000",
-        "PRAGMA journal_mode = {journal}",
         "PRAGMA synchronous = FULL",
         "PRAGMA secure_delete = ON",
         "PRAGMA journal_size_limit = 67108864",
@@ -144,8 +143,23 @@ class Database:
             )
         for statement in _SESSION[self.kind]:
             cursor.execute(statement.format_map(self._options))
+        if self.file:
+            self._set_journal(cursor)
         cursor.close()
         connection.commit()
+
+    def _set_journal(self, cursor: sqlite3.Cursor) -> None:
+        """When two processes open a new file at once, SQLite refuses one without waiting."""
+        for tries_left in reversed(range(20)):
+            started = time.monotonic()
+            try:
+                cursor.execute(f"PRAGMA journal_mode = {self._options['journal']}")
+                return
+            except sqlite3.OperationalError as error:
+                has_waited = time.monotonic() - started > 1
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or has_waited or not tries_left:
+                    raise
+                time.sleep(0.05)
 
 
 def _url(configured: settings.Database) -> URL:

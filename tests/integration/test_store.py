@@ -2,9 +2,12 @@
 
 import hashlib
 import random
+import sqlite3
 import stat
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -40,6 +43,15 @@ def test_the_migrations_make_the_schema_once_however_many_nodes_start(new_site, 
         context = MigrationContext.configure(tx, opts={"version_table": migrate.VERSION_TABLE})
         assert compare_metadata(context, schema.metadata) == []
         assert context.get_current_revision() == schema.REVISION
+
+
+def test_a_new_file_opens_while_another_process_is_writing_it(new_site):
+    site = new_site()
+    rival = sqlite3.connect(site.folder / "site.db", check_same_thread=False)
+    rival.execute("BEGIN IMMEDIATE")
+    threading.Timer(0.2, rival.close).start()
+    with closing(Database(site.settings.database)) as database, database.read() as tx:
+        assert tx.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
 
 
 def test_commits_are_durable(new_site, kind):
