@@ -6,7 +6,7 @@ costs several times as much.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from turbohtml import Document, Element
 
@@ -35,8 +35,11 @@ def blocks_by_element(document: Document, size: int, budget: Budget) -> dict[Ele
     `size` is what it costs to test one simple selector on the whole document.
     """
     found: dict[Element, list[Block]] = defaultdict(list)
+    # Like cells share one block, so that their look is worked out once.
+    hinted: dict[tuple[object, ...], Block] = {}
     for element in document.select(defaults.HINTED):
-        found[element].append(Block(defaults.hints(element), {}))
+        hints = defaults.hints(element)
+        found[element].append(hinted.setdefault(tuple(hints.items()), Block(hints, {})))
     for element in document.select(defaults.HIDDEN):
         found[element].append(_HIDDEN)
     rules = list(_rules(document, budget))
@@ -49,12 +52,12 @@ def blocks_by_element(document: Document, size: int, budget: Budget) -> dict[Ele
     return found
 
 
-def merged(base: Style, blocks: list[Block]) -> Style:
+def merged(base: Style, blocks: Sequence[Block]) -> Style:
     style = dict(base)
     for block in blocks:
-        style.update(block.normal)
+        style |= block.normal
     for block in blocks:
-        style.update(block.important)
+        style |= block.important
     return style
 
 

@@ -9,7 +9,7 @@ from turbohtml import Axis, Doctype, Document, Element, Node, Text, parse
 from bayesmilter.mail.html import defaults
 from bayesmilter.mail.html.budget import Budget, OverBudgetError
 from bayesmilter.mail.html.cascade import blocks_by_element, merged
-from bayesmilter.mail.html.declarations import Block, read_block
+from bayesmilter.mail.html.declarations import Block, Style, read_block
 from bayesmilter.mail.html.flat import read_flat
 from bayesmilter.mail.html.look import Look, look_of, may_lie_under_text, starts_a_line
 from bayesmilter.mail.html.page import Anchor, Page
@@ -70,6 +70,7 @@ class _Renderer:
         self.pieces: list[str] = []
         self.things_shown = 0
         self.boxes: dict[tuple[object, ...], _Box | None] = {}
+        self.looks: dict[Look, tuple[Look, bool]] = {}
         self.attributes: dict[str, Block] = {}
 
     def render(self, look: Look) -> Page:
@@ -80,7 +81,7 @@ class _Renderer:
         page, pieces = self.page, self.pieces
         # Each entry: the children still to visit, their parent's box, and the link that it opened.
         stack: list[tuple[Iterator[Node], _Box, tuple[str, int, int] | None]]
-        stack = [(iter(self.document), _Box(look, True, False), None)]
+        stack = [(iter(self.document), _Box(*self._known(look), False), None)]
         while stack:
             children, box, link = stack[-1]
             for node in children:
@@ -135,32 +136,38 @@ class _Renderer:
 
     def _box(self, element: Element, tag: str, parent: _Box) -> _Box | None:
         """Tables of like cells are the bulk of most pages, so each kind is worked out once."""
-        attribute, blocks = element.attr("style"), self.blocks.get(element, [])
+        attribute, blocks = element.attr("style"), self.blocks.get(element, ())
         base = defaults.TAG_STYLES.get(tag)
         if tag == "a" and element.attr("href") is not None:
             base = defaults.LINK_STYLE
         elif tag == "table" and self.quirks:
             base = defaults.QUIRKS_TABLE_STYLE
-        key = (id(parent), id(base), attribute, *map(id, blocks))
+        key: tuple[object, ...] = (id(parent.look), id(base), attribute)
+        if blocks:
+            key += tuple(map(id, blocks))
         if key not in self.boxes:
-            if attribute:
-                blocks = [*blocks, self._attribute(attribute)]
-            style = merged(base or {}, blocks)
-            look = look_of(style, parent.look) if style.keys() - {"display"} else parent.look
-            if look is None or style.get("display") == "none":
-                self.boxes[key] = None
-            else:
-                self.has_layers |= may_lie_under_text(style, tag)
-                shows = parent.shows_text if look == parent.look else look.shows_text()
-                self.boxes[key] = _Box(look, shows, starts_a_line(style))
+            styles = [*blocks, self._attribute(attribute)] if attribute else blocks
+            self.boxes[key] = self._styled(merged(base or {}, styles), tag, parent.look)
         box = self.boxes[key]
         if box and box.look.indent < 0 and element.find("br", axis=Axis.CHILDREN):
             # An indent moves only the first line.
-            look = box.look._replace(indent=0)
-            return self.boxes.setdefault(
-                (id(box),), _Box(look, look.shows_text(), box.starts_a_line)
-            )
+            return _Box(*self._known(box.look._replace(indent=0)), box.starts_a_line)
         return box
+
+    def _styled(self, style: Style, tag: str, outer: Look) -> _Box | None:
+        look = look_of(style, outer) if len(style) > ("display" in style) else outer
+        if look is None or style.get("display") == "none":
+            return None
+        if "position" in style:
+            self.has_layers |= may_lie_under_text(style, tag)
+        return _Box(*self._known(look), starts_a_line(style))
+
+    def _known(self, look: Look) -> tuple[Look, bool]:
+        """The one object for all equal looks, whose id can stand for it, and if it shows text."""
+        known = self.looks.get(look)
+        if not known:
+            known = self.looks[look] = look, look.shows_text()
+        return known
 
     def _attribute(self, text: str) -> Block:
         if text not in self.attributes:
