@@ -35,7 +35,8 @@ def test_three_nodes_learn_at_once_and_then_score_alike(nodes, tmp_path):
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(teach, nodes))
     time.sleep(5)
-    (probe := tmp_path / "probe").write_bytes(message("unheard of meeting", "The probe"))
+    content = b"Return-Path: <writer@sender.test>\r\n" + message("unheard of meeting", "The probe")
+    (probe := tmp_path / "probe").write_bytes(content)
     for node in nodes:
         deliver(node.settings.proxy.listen[0].port, probe.read_bytes(), "sink@example.test")
         node.stop()
