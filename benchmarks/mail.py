@@ -13,6 +13,7 @@ from tests.lab.mail import OUTSIDE, as_sent, folder_named_by
 from tests.lab.signing import Signer
 
 _OLD_SIGNATURES = re.compile(rb"(?im)^(?:DKIM-Signature|ARC-[\w-]+):.*\n(?:[ \t].*\n)*")
+_NO_SENDER = re.compile(rb"(?m)^From:.*\[removed\].*")
 
 
 class Sent(NamedTuple):
@@ -34,7 +35,7 @@ def signed(dns, messages):
         head, gap, body = with_crlf(as_sent(path)).partition(b"\r\n\r\n")
         content = _OLD_SIGNATURES.sub(b"", head + b"\r\n") + gap[2:] + body
         # The archive of spam has taken its senders out.
-        content = content.replace(b"\nFrom: [removed]", b"\nFrom: a@sender%d.test" % number)
+        content = _NO_SENDER.sub(b"From: a@sender%d.test\r" % number, content, count=1)
         domain = summarise(parse(content)).author.rpartition("@")[2]
         if re.fullmatch(r"[a-z0-9-]+(\.[a-z0-9-]+)+", domain):
             dns.add_text(domain, f"v=spf1 ip4:198.51.100.0/24 ip4:{OUTSIDE} -all")
@@ -45,8 +46,8 @@ def signed(dns, messages):
 
 
 def copies(messages, count):
-    """So many labelled messages, each of which is new to a filter by its id and by one line."""
+    """So many labelled messages, each of which is new to a filter by its id and its subject."""
     for number in range(count):
         label, path = messages[number % len(messages)]
         content = re.sub(rb"(?i)(\nMessage-ID:\s*<)", rb"\g<1>%d." % number, as_sent(path), count=1)
-        yield label, content + b"copy%d\r\n" % number
+        yield label, re.sub(rb"(?i)(\nSubject:)", rb"\1 copy%d " % number, content, count=1)
