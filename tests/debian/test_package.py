@@ -52,7 +52,7 @@ ANN, CONFIGURATION = "ann@example.test", "tar -c /etc/postfix/m*.cf /etc/dovecot
 @pytest.fixture(scope="module", params=os.environ.get("DEBIAN_ROOTS", "").split(os.pathsep))
 def root(request):
     if not request.param:
-        raise MissingError("DEBIAN_ROOTS is not set; see docs/install.md")
+        raise MissingError("DEBIAN_ROOTS is not set; see docs/development.md")
     return request.param
 
 

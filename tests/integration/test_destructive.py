@@ -2,6 +2,7 @@
 
 import os
 import pty
+import subprocess
 import time
 
 import pytest
@@ -90,7 +91,9 @@ def test_a_backup_on_a_small_volume_is_whole_or_absent(site, new_site, tmp_path)
     size = (tmp_path / "roomy").stat().st_size
     (volume := tmp_path / "volume").mkdir()
     for share in (0.7, 1.5):
-        run("mount", "-t", "tmpfs", "-o", f"size={int(share * size)}", "tmpfs", volume)
+        mount = ["mount", "-t", "tmpfs", "-o", f"size={int(share * size)}", "tmpfs", volume]
+        if subprocess.run(mount).returncode:
+            pytest.skip("root may not mount a volume here, as in most containers")
         try:
             if share < 1:
                 assert "was not written" in site.fails("db", "backup", volume / "backup")
