@@ -18,6 +18,7 @@ from benchmarks.clients import as_milter_events, as_smtp_data, by_milter, by_smt
 from benchmarks.measuring import cpu_seconds, family, machine, memory, percentiles, table
 from tests.lab.basics import free_port, open_folder
 from tests.lab.databases import PostgreSQL
+from tests.lab.dns import DnsServer
 from tests.lab.hostile import HOSTILE, attachment
 from tests.lab.mail import as_sent, corpus, message, report, train_on
 from tests.lab.postfix import postfix
@@ -27,6 +28,7 @@ from tests.lab.site import COMMAND, Site
 class Bench:
     def __init__(self, stack):
         self.stack, self.folder = stack, stack.enter_context(open_folder())
+        self.dns = DnsServer()
         self.trained = Site(self.folder / "trained")
         train_on(self.trained, corpus()[:3000])
         self.mail = [as_sent(path) for _, path in corpus()[3000:]]
@@ -34,7 +36,8 @@ class Bench:
 
     def site(self, **tables):
         port = free_port()
-        site = Site(self.folder / str(port), milter={"listen": f"127.0.0.1:{port}"}, **tables)
+        site = Site(self.folder / str(port), self.dns.address)
+        site.set(milter={"listen": f"127.0.0.1:{port}"}, **tables)
         shutil.copy(self.trained.folder / "site.db", site.folder)
         return self.stack.enter_context(closing(site)), port
 

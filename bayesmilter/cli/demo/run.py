@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import secrets
 import signal
 import socket
@@ -82,9 +83,9 @@ class _Demo:
             good, spam = [await self._send(content) for content in pair]
         for title, content in (("good message", good), ("spam", spam)):
             _say(f"\nThe last {title} got these headers:\n")
-            for line in content.decode().splitlines():
-                if line.startswith("X-"):
-                    _say(f"   {line}")
+            for ours in re.findall(r"(?m)^X-.*(?:\n\t.*)*", content.decode()):
+                for line in ours.splitlines():
+                    _say(f"   {line.expandtabs(4)}")
 
     async def _show_correction(self) -> None:
         _say("\n2. A new kind of spam gets through.\n")
