@@ -11,7 +11,7 @@ import typer
 from bayesmilter.cli import sources
 from bayesmilter.cli.context import Json, Yes, confirmation, open_site
 from bayesmilter.cli.output import Skips, say, say_json, table
-from bayesmilter.cli.times import WHEN, moment
+from bayesmilter.cli.times import Since, Until, moment
 from bayesmilter.errors import BayesmilterError
 from bayesmilter.mail.printable import local_time, plural
 
@@ -41,8 +41,8 @@ def undo(
             help="train, console, imap, push, release, forward, tell, trap, answered or self."
         ),
     ] = None,
-    since: Annotated[str | None, typer.Option(metavar="WHEN", help=WHEN)] = None,
-    until: Annotated[str | None, typer.Option(metavar="WHEN", help="Likewise.")] = None,
+    since: Since = None,
+    until: Until = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would go.")] = False,
     yes: Yes = False,
     as_json: Json = False,

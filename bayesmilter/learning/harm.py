@@ -16,9 +16,10 @@ from bayesmilter.learning import copies, lesson
 from bayesmilter.learning.allowances import TRAPS, TRUSTED_SOURCES, Account, Allowances, Charge
 from bayesmilter.learning.canaries import Canaries
 from bayesmilter.learning.first_spam import stands_apart
+from bayesmilter.learning.guards import GUARDED_SOURCES
 from bayesmilter.store.columns import batches
 from bayesmilter.store.ledger import Entry
-from bayesmilter.types import ADMIN_SOURCES, USER_SOURCES, Features, Ints, Label, Source
+from bayesmilter.types import ADMIN_SOURCES, Features, Ints, Label, Source
 
 BEYOND_DOUBT = math.log(30)
 """A report with which the model agrees this firmly teaches it little, and is not tried."""
@@ -50,7 +51,7 @@ CANARIES: dict[Label, list[Pick]] = {
 }
 """The good mail that gets junked is unusual, so hard lessons must stand in for it."""
 ENOUGH_CANARIES = 50
-LAST_RESORT = Pick((*USER_SOURCES, "answered", "trap"), 200)
+LAST_RESORT = Pick(GUARDED_SOURCES, 200)
 
 
 class Past(Protocol):

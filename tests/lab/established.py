@@ -1,9 +1,9 @@
 """A Postfix as it is before bayesmilter comes: postscreen, OpenDKIM and a content filter."""
 
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from tests.lab.basics import daemon, eventually, free_port, is_open, need_root, program, run
-from tests.lab.postfix import MAIN, SERVICES, Postfix
+from tests.lab.postfix import MAIN, SERVICES, Postfix, running
 
 BLOCKED = "127.0.0.3"
 """postscreen turns this client away."""
@@ -113,9 +113,5 @@ def established(folder, dovecot, signer):
     (folder / "queue" / "private" / "auth").hardlink_to(dovecot.folder / "run" / "auth-postfix")
     with daemon(["opendkim", "-f", "-x", folder / "opendkim.conf"], folder / "opendkim.log"):
         eventually((folder / "queue" / "opendkim" / "socket").exists)
-        server.start()
-        try:
+        with running(server):
             yield server
-        finally:
-            with suppress(AssertionError):
-                server.stop()

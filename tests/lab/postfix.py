@@ -186,9 +186,15 @@ def postfix(folder, dovecot=None, logging=True):
     server = Postfix(folder, dovecot)
     if not logging:
         run("postconf", "-c", server.etc, "maillog_file=")
+    with running(server):
+        yield server
+
+
+@contextmanager
+def running(server):
     server.start()
     try:
-        yield server
+        yield
     finally:
         with suppress(AssertionError):
             server.stop()

@@ -57,7 +57,7 @@ def read(message: Parsed, summary: Summary, evidence: Evidence) -> Reading:
         sorted(view.limits) + ["header"] * is_overlong(message) + ["words"] * (not body.is_whole)
     )
     checks = evidence_tokens(evidence)
-    everyday = [family for family in checks if family[0] in _EVERYDAY_CHECKS and family[1]]
+    everyday = [family for family in checks if family[0] in _EVERYDAY_CHECKS]
     other_checks = [family for family in checks if family[0] not in _EVERYDAY_CHECKS]
     groups: dict[Group, list[Family]] = {
         Group.BODY: [("", body.words)],

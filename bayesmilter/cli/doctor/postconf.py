@@ -44,10 +44,7 @@ def _way_in(postfix: Postconf, service: str, settings: Settings) -> str:
         return "filter" if sockets.is_our_filter(before_queue, settings) else ""
     if sockets.is_our_filter(postfix.value("content_filter", service), settings):
         return "filter"
-    for milter in postfix.milters(service):
-        if sockets.is_our_milter(postfix, service, milter, settings):
-            return "milter"
-    return ""
+    return "milter" if sockets.calls_us(postfix, settings, service) else ""
 
 
 def _may_be_elsewhere(settings: Settings) -> bool:

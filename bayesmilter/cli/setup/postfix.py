@@ -60,24 +60,17 @@ def _add_milter(postfix: Postconf, settings: Settings, milter: Milter) -> list[s
         role = postfix.role(service)
         if role == "public" and f"{service}/smtpd_milters" in table:
             _append_milter(postfix, settings, service)
-        elif role == "submission" and _calls_us(postfix, settings, service):
+        elif role == "submission" and sockets.calls_us(postfix, settings, service):
             table.setdefault(f"{service}/bayesmilter_if_down", "accept")
-        elif role in ("return", "ours") and _calls_us(postfix, settings, service):
+        elif role in ("return", "ours") and sockets.calls_us(postfix, settings, service):
             table[f"{service}/bayesmilter_milter"] = ""
     # `non_smtpd_milters = $smtpd_milters` would have us scan local and forwarded mail too.
     for service in postfix.services("cleanup"):
-        if _calls_us(postfix, settings, service, "non_smtpd_milters"):
+        if sockets.calls_us(postfix, settings, service, "non_smtpd_milters"):
             table[f"{service}/bayesmilter_milter"] = ""
     if postfix.value("smtpd_milter_maps"):
         return ["Clients that smtpd_milter_maps lists get only the milters that it names."]
     return []
-
-
-def _calls_us(
-    postfix: Postconf, settings: Settings, service: str, name: str = "smtpd_milters"
-) -> bool:
-    milters = postfix.milters(service, name)
-    return any(sockets.is_our_milter(postfix, service, each, settings) for each in milters)
 
 
 def _append_milter(postfix: Postconf, settings: Settings, service: str) -> None:

@@ -53,6 +53,13 @@ def is_our_milter(postfix: Postconf, service: str, milter: str, settings: Settin
     return False
 
 
+def calls_us(
+    postfix: Postconf, settings: Settings, service: str, name: str = "smtpd_milters"
+) -> bool:
+    milters = postfix.milters(service, name)
+    return any(is_our_milter(postfix, service, each, settings) for each in milters)
+
+
 def is_our_filter(text: str, settings: Settings) -> bool:
     listeners = settings.proxy.listen if settings.proxy else ()
     return any(names(text, endpoint) for endpoint in listeners)
