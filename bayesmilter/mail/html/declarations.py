@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 # The public wrapper keeps only a property's last value, though a browser may ignore that one.
 from turbohtml._html import css_parse_declarations
 
 from bayesmilter.mail.html.values import NORMAL_FONT_PIXELS, Length, colour, length, pixels
+from bayesmilter.mail.remembering import remembering
 
 Style = dict[str, Any]
 """Values by property. None stands for one that we cannot work out, which hides nothing."""
+_Items = tuple[tuple[str, Any], ...]
 
 INHERIT = "inherit"
 CLEAR = (0.0, 0.0, 0.0, 0.0)
@@ -21,7 +24,7 @@ _WORD = re.compile(r"(?:[^\s(/]++|\([^)]*+\)?)+")
 _NUMBER = re.compile(r"-?[\d.]{1,20}")
 _COMPUTED = re.compile(r"\b(?:var|calc|min|max|clamp|env|attr)\(|^(?:initial|revert)")
 _DISPLAYS = re.compile(
-    r"none|contents|list-item|flow-root|ruby|(?:block|inline)(?: [a-z -]+)?|(?:inline-)?"
+    r"none|contents|list-item|flow-root|ruby|(?:block|inline)(?: [a-z -]{1,30})?|(?:inline-)?"
     r"(?:block|flex|grid|table)|-webkit-(?:inline-)?(?:box|flex)"
     r"|table-(?:cell|caption|row|(?:row|header|footer)-group)"
 )
@@ -29,22 +32,33 @@ _FONT_SIZES = re.compile(r"(?:x{1,3}-)?(?:small|large)|medium")
 _PLACEMENT = re.compile(r"none|(?:no-)?repeat.*|top|bottom|left|right|center|scroll|[\d.].{0,4}")
 
 
-class Block(NamedTuple):
-    """The declarations of one rule or one style attribute."""
+@dataclass(frozen=True, slots=True, eq=False)
+class Block:
+    """The declarations of one rule or one style attribute. Like ones are mostly one object."""
 
     normal: Style
     important: Style
 
 
+def block_of(normal: Style, important: Style | None = None) -> Block:
+    return _block(tuple(normal.items()), tuple(important.items()) if important else ())
+
+
+@lru_cache(maxsize=1024)
+def _block(normal: _Items, important: _Items) -> Block:
+    return Block(dict(normal), dict(important))
+
+
+@remembering(1024, longest=1000)
 def read_block(text: str) -> Block:
-    block = Block({}, {})
-    for name, value, important, *_ in css_parse_declarations(text):
-        if name in _READERS:
-            read = _cached_declaration if len(value) < 200 else _declaration
-            (block.important if important else block.normal).update(read(name, value))
+    styles: tuple[Style, Style] = {}, {}
+    for declaration in css_parse_declarations(text):
+        if (name := declaration[0]) in _READERS:
+            read = _cached_declaration if len(value := declaration[1]) < 200 else _declaration
+            styles[declaration[2]].update(read(name, value))
         elif name == "all":
-            (block.important if important else block.normal).update(dict.fromkeys(_EVERY_PROPERTY))
-    return block
+            styles[declaration[2]].update(dict.fromkeys(_EVERY_PROPERTY))
+    return block_of(*styles)
 
 
 def _declaration(name: str, value: str) -> Style:
@@ -61,7 +75,7 @@ def _declaration(name: str, value: str) -> Style:
         return {}
 
 
-_cached_declaration = lru_cache(maxsize=4096)(_declaration)
+_cached_declaration = lru_cache(maxsize=1024)(_declaration)
 
 
 def _unescaped(match: re.Match[str]) -> str:

@@ -2,7 +2,7 @@
 
 from turbohtml import Element
 
-from bayesmilter.mail.html.declarations import Style
+from bayesmilter.mail.html.declarations import Block, Style, block_of
 from bayesmilter.mail.html.values import NORMAL_FONT_PIXELS, Colour, Length, colour
 
 _BLOCKS = """address article aside blockquote body br caption center dd details dialog dir div dl dt
@@ -13,12 +13,12 @@ UNSHOWN = frozenset(("head", "title", "style", "script", "datalist", "noembed", 
 CHILDLESS = frozenset(("template", "iframe", "video", "audio", "meter", "progress"))
 """No style can show what these hold."""
 
-TAG_STYLES: dict[str, Style] = {
+_TAG_STYLES: dict[str, Style] = {
     **{tag: {"display": "block"} for tag in _BLOCKS.split()},
     **{tag: {"display": "table-cell"} for tag in ("td", "th", "tr", "tbody", "thead", "tfoot")},
     **{tag: {"display": "none"} for tag in UNSHOWN},
     "table": {"display": "table"},
-    "img": {"display": "inline-block"},
+    "img": {"display": "inline-block", "picture": True},
     "mark": {"background-color": None},
     "svg": {"color": None},
     **{
@@ -26,18 +26,21 @@ TAG_STYLES: dict[str, Style] = {
         for tag in ("button", "input", "select", "textarea")
     },
 }
-LINK_STYLE: Style = {"color": None}
-QUIRKS_TABLE_STYLE: Style = {"display": "table", "font-size": None}
+TAG_STYLES = {tag: block_of(style) for tag, style in _TAG_STYLES.items()}
+NO_STYLE = block_of({})
+LINK_STYLE = block_of({"color": None})
+QUIRKS_TAG_STYLES = TAG_STYLES | {"table": block_of({"display": "table", "font-size": None})}
 """Without a modern doctype, a table does not inherit the size of the font."""
 
 HIDDEN = """[hidden], dialog:not([open]), details:not([open]) > :not(summary),
     svg desc, svg metadata"""
+HIDDEN_STYLE = block_of({"display": "none"})
 HINTED = "[bgcolor], [background], font, body[text]"
 
 _PAINTED = frozenset(("body", "table", "tbody", "thead", "tfoot", "tr", "td", "th", "marquee"))
 
 
-def hints(element: Element) -> Style:
+def hints(element: Element) -> Block:
     """The style of an element that matches `HINTED`."""
     style: Style = {}
     tag = element.tag
@@ -50,7 +53,7 @@ def hints(element: Element) -> Style:
         style["color"] = _old_colour(value)
     if tag == "font" and element.attr("size"):
         style["font-size"] = Length(NORMAL_FONT_PIXELS)
-    return style
+    return block_of(style)
 
 
 def _old_colour(value: str) -> Colour | None:

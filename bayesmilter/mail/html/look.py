@@ -44,8 +44,9 @@ class Look(NamedTuple):
     def _stands_out(self) -> bool:
         if self.colour is None or self.backdrop is None:
             return True
-        difference = max(abs(self.colour[n] - self.backdrop[n]) for n in range(3))
-        return difference * self.colour[3] >= FAINTEST
+        (red, green, blue, opacity), under = self.colour, self.backdrop
+        difference = max(abs(red - under[0]), abs(green - under[1]), abs(blue - under[2]))
+        return difference * opacity >= FAINTEST
 
 
 def starts_a_line(style: Style) -> bool:
@@ -56,9 +57,9 @@ def starts_a_line(style: Style) -> bool:
     return not in_line or bool(style.get("float")) or style.get("position") in _OUT_OF_FLOW
 
 
-def may_lie_under_text(style: Style, tag: str) -> bool:
+def may_lie_under_text(style: Style) -> bool:
     painted = style.get("background-image") or style.get("background-color", CLEAR) != CLEAR
-    return style.get("position") in _OUT_OF_FLOW and bool(painted or tag == "img")
+    return style.get("position") in _OUT_OF_FLOW and bool(painted or "picture" in style)
 
 
 def look_of(style: Style, parent: Look) -> Look | None:

@@ -1,29 +1,30 @@
 """Walks a page's tree and gathers what is shown."""
 
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
 
 from turbohtml import Axis, Doctype, Document, Element, Node, Text, parse
 
 from bayesmilter.mail.html import defaults
+from bayesmilter.mail.html.boxes import (
+    MAX_REMEMBERED_BLOCKS,
+    Box,
+    box_of,
+    box_within,
+    remembered_box_within,
+)
 from bayesmilter.mail.html.budget import Budget, OverBudgetError
-from bayesmilter.mail.html.cascade import blocks_by_element, merged
-from bayesmilter.mail.html.declarations import Block, Style, read_block
+from bayesmilter.mail.html.cascade import blocks_by_element
+from bayesmilter.mail.html.declarations import Block, read_block
+from bayesmilter.mail.html.defaults import NO_STYLE
 from bayesmilter.mail.html.flat import read_flat
-from bayesmilter.mail.html.look import Look, look_of, may_lie_under_text, starts_a_line
+from bayesmilter.mail.html.look import Look
 from bayesmilter.mail.html.page import Anchor, Page
 
 _REFRESH = re.compile(r"url\s*+=[\s'\"]*+([^'\"]++)", re.IGNORECASE)
 _WITH_ATTRIBUTES = frozenset(("img", "input", "form", "area", "iframe"))
+_HEAD = frozenset(("head", "title", "meta", "link", "base"))
 _SURELY_SMALL = 100_000_000
 _TINY = ("0", "1", "0px", "1px")
-
-
-class _Box(NamedTuple):
-    look: Look
-    shows_text: bool
-    starts_a_line: bool
 
 
 def render(html: str, budget: Budget) -> Page:
@@ -32,7 +33,7 @@ def render(html: str, budget: Budget) -> Page:
         document = parse(html, allow_declarative_shadow_roots=False)
         # An unclosed tag is opened again in each paragraph, with all its attributes, so the tree
         # may be far larger than its source.
-        elements = sum(1 for _ in document.iter_elements())
+        elements = len(document.select("*"))
         budget.spend(tags=max(elements - tags, 0))
         characters = len(html)
         if elements * characters > _SURELY_SMALL:
@@ -45,7 +46,7 @@ def render(html: str, budget: Budget) -> Page:
             # Without a layout we cannot tell what any text is seen against.
             return _Renderer(document, blocks, budget).render(Look(has_effects=True))
         return page
-    except OverBudgetError:
+    except (OverBudgetError, RecursionError):
         return read_flat(html)
 
 
@@ -65,12 +66,11 @@ class _Renderer:
     ) -> None:
         self.document, self.blocks, self.budget = document, blocks, budget
         self.has_layers = False
-        self.quirks = not any(isinstance(node, Doctype) for node in document)
+        modern = any(isinstance(node, Doctype) for node in document)
+        self.tag_styles = defaults.TAG_STYLES if modern else defaults.QUIRKS_TAG_STYLES
         self.page = Page()
         self.pieces: list[str] = []
         self.things_shown = 0
-        self.boxes: dict[tuple[object, ...], _Box | None] = {}
-        self.looks: dict[Look, tuple[Look, bool]] = {}
         self.attributes: dict[str, Block] = {}
 
     def render(self, look: Look) -> Page:
@@ -78,102 +78,85 @@ class _Renderer:
         for folded in self.document.select("details:not([open])"):
             for loose in [node for node in folded if type(node) is Text]:
                 loose.wrap(Element("template"))
-        page, pieces = self.page, self.pieces
-        # Each entry: the children still to visit, their parent's box, and the link that it opened.
-        stack: list[tuple[Iterator[Node], _Box, tuple[str, int, int] | None]]
-        stack = [(iter(self.document), _Box(*self._known(look), False), None)]
-        while stack:
-            children, box, link = stack[-1]
-            for node in children:
-                if type(node) is Text:
-                    text = node.data
-                    if text.isspace():
-                        pieces.append(" ")
-                    elif box.shows_text:
-                        pieces.append(text)
-                        self.things_shown += 1
-                    else:
-                        page.hidden += len(text.strip())
-                elif type(node) is Element and (inner := self._enter(node, box)):
-                    target = node.attr("href") if node.tag == "a" else None
-                    opened = (target, len(pieces), self.things_shown) if target else None
-                    stack.append((iter(node), inner, opened))
-                    break
-            else:
-                stack.pop()
-                if link and self.things_shown > link[2]:
-                    shown = "".join([piece[:200] for piece in pieces[link[1] : link[1] + 50]])
-                    page.anchors.append(Anchor(link[0], " ".join(shown.split())))
-                if box.starts_a_line:
-                    pieces.append("\n")
-        page.text = "".join(pieces)
-        return page
+        self._visit(self.document, box_of(look))
+        self.page.text = "".join(self.pieces)
+        return self.page
 
     def _read_head(self) -> None:
-        for element in self.document.select("head, head > :is(title, meta, link, base)"):
-            if element.source_line:
-                self.page.tags[element.tag] = None
-        for element in self.document.select("base[href], meta[http-equiv=refresh i]"):
-            refresh = _REFRESH.search(element.attr("content") or "")
-            if target := refresh[1] if refresh else element.attr("href"):
-                self.page.anchors.append(Anchor(target))
+        for head in self.document.select("head"):
+            for element in (head, *head):
+                if type(element) is Element and element.tag in _HEAD and element.source_line:
+                    self.page.tags[element.tag] = None
+        for element in self.document.iter_elements(("base", "meta")):
+            if element.matches("base[href], meta[http-equiv=refresh i]"):
+                refresh = _REFRESH.search(element.attr("content") or "")
+                if target := refresh[1] if refresh else element.attr("href"):
+                    self.page.anchors.append(Anchor(target))
 
-    def _enter(self, element: Element, parent: _Box) -> _Box | None:
-        """Takes in what the element itself shows. None if its children are not to be visited."""
-        tag = element.tag
-        box = self._box(element, tag, parent)
-        if box is None:
-            if tag not in defaults.UNSHOWN:
-                self.page.hidden += len(element.text.strip())
-            return None
-        if tag not in self.page.tags and element.source_line:
-            self.page.tags[tag] = None
-        if box.starts_a_line:
-            self.pieces.append("\n")
-        if tag in _WITH_ATTRIBUTES and box.look.shows_pictures():
-            self._read_attributes(element, tag)
-        return None if tag in defaults.CHILDLESS else box
+    def _visit(self, parent: Node, outer: Box) -> None:
+        """This runs for every node, so it makes no call that the common ones do not need."""
+        pieces = self.pieces
+        for node in parent:
+            if type(node) is Text:
+                text = node.data
+                if text.isspace():
+                    pieces.append(" ")
+                elif outer.shows_text:
+                    pieces.append(text)
+                    self.things_shown += 1
+                else:
+                    self.page.hidden += len(text.strip())
+                continue
+            if type(node) is not Element:
+                continue
 
-    def _box(self, element: Element, tag: str, parent: _Box) -> _Box | None:
-        """Tables of like cells are the bulk of most pages, so each kind is worked out once."""
-        attribute, blocks = element.attr("style"), self.blocks.get(element, ())
-        base = defaults.TAG_STYLES.get(tag)
-        if tag == "a" and element.attr("href") is not None:
-            base = defaults.LINK_STYLE
-        elif tag == "table" and self.quirks:
-            base = defaults.QUIRKS_TABLE_STYLE
-        key: tuple[object, ...] = (id(parent.look), id(base), attribute)
-        if blocks:
-            key += tuple(map(id, blocks))
-        if key not in self.boxes:
-            styles = [*blocks, self._attribute(attribute)] if attribute else blocks
-            self.boxes[key] = self._styled(merged(base or {}, styles), tag, parent.look)
-        box = self.boxes[key]
-        if box and box.look.indent < 0 and element.find("br", axis=Axis.CHILDREN):
-            # An indent moves only the first line.
-            return _Box(*self._known(box.look._replace(indent=0)), box.starts_a_line)
-        return box
+            tag = node.tag
+            target = node.attr("href") if tag == "a" else None
+            base = self.tag_styles.get(tag, NO_STYLE) if target is None else defaults.LINK_STYLE
+            style = node.attr("style")
+            own = (self.attributes.get(style) or self._attribute(style)) if style else NO_STYLE
+            if (blocks := self.blocks.get(node)) is None:
+                box = remembered_box_within(outer, base, own)
+            elif len(blocks) <= MAX_REMEMBERED_BLOCKS:
+                box = remembered_box_within(outer, base, *blocks, own)
+            else:
+                box = box_within(outer, base, *blocks, own)
+            if box is None:
+                if tag not in defaults.UNSHOWN:
+                    self.page.hidden += len(node.text.strip())
+                continue
 
-    def _styled(self, style: Style, tag: str, outer: Look) -> _Box | None:
-        look = look_of(style, outer) if len(style) > ("display" in style) else outer
-        if look is None or style.get("display") == "none":
-            return None
-        if "position" in style:
-            self.has_layers |= may_lie_under_text(style, tag)
-        return _Box(*self._known(look), starts_a_line(style))
+            if box.is_layer:
+                self.has_layers = True
+            if box.is_outdented and node.find("br", axis=Axis.CHILDREN):
+                # An indent moves only the first line.
+                box = box_of(box.look._replace(indent=0), box.starts_a_line)
+            if tag not in self.page.tags and node.source_line:
+                self.page.tags[tag] = None
+            if box.starts_a_line:
+                pieces.append("\n")
+            if tag in _WITH_ATTRIBUTES and box.look.shows_pictures():
+                self._read_attributes(node, tag)
+            if tag in defaults.CHILDLESS:
+                continue
+            if target:
+                self._visit_link(node, box, target)
+            elif tag != "br":
+                self._visit(node, box)
+            if box.starts_a_line:
+                pieces.append("\n")
 
-    def _known(self, look: Look) -> tuple[Look, bool]:
-        """The one object for all equal looks, whose id can stand for it, and if it shows text."""
-        known = self.looks.get(look)
-        if not known:
-            known = self.looks[look] = look, look.shows_text()
-        return known
+    def _visit_link(self, link: Element, box: Box, target: str) -> None:
+        start, before = len(self.pieces), self.things_shown
+        self._visit(link, box)
+        if self.things_shown > before:
+            shown = "".join([piece[:200] for piece in self.pieces[start : start + 50]])
+            self.page.anchors.append(Anchor(target, " ".join(shown.split())))
 
     def _attribute(self, text: str) -> Block:
-        if text not in self.attributes:
-            self.budget.spend(style_characters=len(text))
-            self.attributes[text] = read_block(text)
-        return self.attributes[text]
+        self.budget.spend(style_characters=len(text))
+        block = self.attributes[text] = read_block(text)
+        return block
 
     def _read_attributes(self, element: Element, tag: str) -> None:
         if tag == "img":

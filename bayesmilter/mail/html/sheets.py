@@ -5,13 +5,17 @@ from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
+from bayesmilter.mail.html.selectors import Selector, selectors_in
 from bayesmilter.mail.html.values import SCREEN_PIXELS, pixels
+from bayesmilter.mail.remembering import remembering
 
 PHONE_PIXELS = 375
 
 _STRING = r""""(?>[^"\\\n]++|\\.)*+"?|'(?>[^'\\\n]++|\\.)*+'?"""
 _OPAQUE = rf"""\\.|{_STRING}|[uU][rR][lL]\((?!\s*+["'])[^)]*+"""
-_COMMENT = re.compile(rf"({_OPAQUE})|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_UP_TO_COMMENT = re.compile(
+    rf"""((?>[^/\\"'uU]++|{_OPAQUE}|[uU\\]|/(?!\*))*+)(?:/\*.*?(?:\*/|\Z)|\Z)""", re.DOTALL
+)
 _UP_TO_BRACE = re.compile(rf"""((?>[^{{}}\\"'uU]++|{_OPAQUE}|[uU\\])*+)([{{}}]|\Z)""", re.DOTALL)
 _STATEMENTS = re.compile(rf"""(?>\s++|<!--|-->|@(?>{_OPAQUE}|[^;])*+;)*+""", re.DOTALL)
 _WIDTH = re.compile(r"\(\s*(min|max)-(?:device-)?width\s*:\s*([\d.]{1,9}[a-z]{0,3})\s*\)")
@@ -25,20 +29,29 @@ class Holds(IntEnum):
 
 
 class Rule(NamedTuple):
-    selectors: str
+    selectors: list[Selector]
     declarations: str
     holds: Holds
 
 
-def rules_in(sheet: str, holds: Holds) -> Iterator[Rule]:
+def rules_in(sheet: str, holds: Holds) -> list[Rule]:
+    return _remembered_rules(sheet) if holds is Holds.ALWAYS else list(_rules(sheet, holds))
+
+
+@remembering(64, longest=30_000)
+def _remembered_rules(sheet: str) -> list[Rule]:
+    return list(_rules(sheet, Holds.ALWAYS))
+
+
+def _rules(sheet: str, holds: Holds) -> Iterator[Rule]:
     if "/*" in sheet:
-        sheet = _COMMENT.sub(r"\1", sheet)
+        sheet = "".join(_UP_TO_COMMENT.findall(sheet))
     # One entry for each open brace. An at-rule has no selectors.
     stack: list[tuple[str, Holds]] = []
     for text, brace in _UP_TO_BRACE.findall(sheet):
         selectors, outer = stack[-1] if stack else ("", holds)
         if selectors and outer:
-            yield Rule(selectors, text, outer)
+            yield Rule(selectors_in(selectors), text, outer)
         if brace == "{" and selectors:
             stack.append((text.rpartition(";")[2].replace("&", "*"), min(outer, Holds.SOMETIMES)))
         elif brace == "{":
@@ -61,6 +74,7 @@ def _opened(prelude: str, outer: Holds) -> tuple[str, Holds]:
     return "", min(outer, Holds.SOMETIMES) if prelude.startswith(_GROUPS) else Holds.NEVER
 
 
+@remembering(64, longest=200)
 def media(queries: str) -> Holds:
     """Whether media queries hold on both a desktop and a phone, on one, or on neither."""
     if len(queries) > 1000:

@@ -63,7 +63,7 @@ def blend(top: Colour | None, under: Colour | None) -> Colour | None:
     """What is seen where one colour is painted over another."""
     if top is None or top[3] == 1:
         return top
-    if under is None:
-        return None
+    if under is None or top[3] == 0:
+        return under
     red, green, blue = (top[n] * top[3] + under[n] * (1 - top[3]) for n in range(3))
     return red, green, blue, 1

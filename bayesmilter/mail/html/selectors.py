@@ -1,0 +1,42 @@
+"""What can be told of a CSS selector before it meets a page."""
+
+import re
+from typing import NamedTuple
+
+from bayesmilter.mail.remembering import remembering
+
+_SELECTOR = re.compile(r"(?>[^,(\[\\]++|\\.|\((?>[^()]++|\([^()]*+\)?)*+\)?|\[[^\]]*+\]?)++")
+_PLAIN = re.compile(r"[\w\s.#>+~*-]++", re.ASCII)
+_NAME = re.compile(r"[.#]([A-Za-z_][\w-]*+)")
+_ATTRIBUTE = re.compile(r"\[[^\]]*+\]?|\\.")
+_PSEUDO_CLASS = re.compile(r":(?!not\(|is\(|has\()")
+_WHERE = re.compile(r":where\([^)]*+\)?")
+_TAG = re.compile(r"(?:^|[\s>+~(])[A-Za-z]")
+_COMPOUND = re.compile(r"[\s>+~:,]++")
+
+Specificity = tuple[int, int, int]
+
+
+class Selector(NamedTuple):
+    """It matches nothing on a page that lacks one of the `names`, which are classes and ids."""
+
+    text: str
+    names: list[str]
+
+
+@remembering(512, longest=500)
+def selectors_in(listed: str) -> list[Selector]:
+    return [Selector(text, _names(text)) for text in map(str.strip, _SELECTOR.findall(listed))]
+
+
+def _names(selector: str) -> list[str]:
+    names = _NAME.findall(selector.lower()) if _PLAIN.fullmatch(selector) else []
+    return names if len(names) == selector.count(".") + selector.count("#") else []
+
+
+@remembering(512, longest=500)
+def weigh(selector: str) -> tuple[Specificity, int]:
+    """Its specificity, and how many simple tests it is made of."""
+    bare = _WHERE.sub("", _ATTRIBUTE.sub(".", selector))
+    classes = bare.count(".") + len(_PSEUDO_CLASS.findall(bare))
+    return (bare.count("#"), classes, len(_TAG.findall(bare))), len(_COMPOUND.split(selector))
