@@ -8,8 +8,10 @@ import re
 
 import dkim
 
+from bayesmilter.checks.canonical import RawField
 from bayesmilter.checks.inquiry import Inquiry
-from bayesmilter.checks.signatures import RawField, SignedMessage, Tags, is_oversized
+from bayesmilter.checks.signatures import MAX_SIGNATURE_BYTES, SignedMessage
+from bayesmilter.checks.tags import Tags
 from bayesmilter.errors import DnsError
 from bayesmilter.mail import results_field
 from bayesmilter.mail.addresses import in_domain
@@ -17,6 +19,7 @@ from bayesmilter.types import CheckResult
 
 MAX_SETS = 10
 
+_LONG_GAP = re.compile(rb"\s{40}")
 _SILENT = logging.Logger("dkimpy", logging.CRITICAL)
 
 
@@ -48,7 +51,7 @@ def check(inquiry: Inquiry) -> list[CheckResult]:
 def _verify(inquiry: Inquiry) -> list[CheckResult]:
     signed = inquiry.signed
     for name, value in signed.fields:
-        if name.lower() in (b"arc-seal", b"arc-message-signature") and is_oversized(value):
+        if name.lower() in (b"arc-seal", b"arc-message-signature") and _is_oversized(value):
             return []
     chain = _Chain(signed)
     state, sets, _ = chain.verify()
@@ -66,3 +69,8 @@ def _verify(inquiry: Inquiry) -> list[CheckResult]:
         check in ("dmarc", "dkim", "spf") and inquiry.is_aligned(domain) for check, domain in passes
     )
     return [CheckResult("arc", "pass", sealer, vouched)]
+
+
+def _is_oversized(signature: bytes) -> bool:
+    """dkimpy's patterns for a signature backtrack over white space."""
+    return len(signature) > MAX_SIGNATURE_BYTES or bool(_LONG_GAP.search(signature))

@@ -58,7 +58,7 @@ def _listings(
         answers: set[str] = set()
         for name in names:
             with suppress(DnsError):
-                answers.update(record.address for record in inquiry.records(f"{name}.{zone}", "A"))
+                answers.update(inquiry.records(f"{name}.{zone}", "A"))
         codes = sorted(filter(is_listing, answers))[:MAX_CODES]
         with suppress(DnsError):
             if codes and not inquiry.records(f"{never_listed}.{zone}", "A"):

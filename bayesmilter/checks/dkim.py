@@ -1,17 +1,20 @@
 """Checks each DKIM signature of a message. Malformed input is a result, never an exception."""
 
 import re
+import time
 
-import dkim
-import dkim.util
-
+from bayesmilter.checks.canonical import RawField
 from bayesmilter.checks.inquiry import Inquiry
-from bayesmilter.checks.signatures import RawField, is_oversized, listed
+from bayesmilter.checks.signatures import MAX_SIGNATURE_BYTES, listed
+from bayesmilter.checks.tags import Tags, read_tags
 from bayesmilter.errors import DnsError
 from bayesmilter.types import CheckResult
 
 MAX_SIGNATURES = 5
+CLOCK_SLACK_SECONDS = 10 * 3600
 
+_REQUIRED = {b"v", b"a", b"b", b"bh", b"d", b"h", b"s"}
+_ALGORITHMS = (b"rsa-sha256", b"ed25519-sha256", b"rsa-sha1")
 _DOMAIN = re.compile(rb"[\w.-]{1,200}")
 
 
@@ -20,7 +23,7 @@ def check(inquiry: Inquiry) -> list[CheckResult]:
     if not (inquiry.settings.dkim.verify and "dkim-signature" in inquiry.message.fields):
         return []
     try:
-        fields = [field for field in inquiry.signed.fields if field[0].lower() == b"dkim-signature"]
+        fields = inquiry.signed.named.get(b"dkim-signature", [])
     except ValueError:
         return [CheckResult("dkim", "permerror")]
     return [_result(inquiry, field) for field in fields[:MAX_SIGNATURES]]
@@ -29,14 +32,32 @@ def check(inquiry: Inquiry) -> list[CheckResult]:
 def _result(inquiry: Inquiry, field: RawField) -> CheckResult:
     domain, outcome = "", "permerror"
     try:
-        tags = {} if is_oversized(field[1]) else dkim.util.parse_tag_value(field[1])
-        dkim.validate_signature_fields(tags)
-        domain = tags[b"d"].decode().lower() if _DOMAIN.fullmatch(tags[b"d"]) else ""
-        names = listed(tags[b"h"])
-        if b"from" in names:
-            outcome = inquiry.signed.verify(field, tags, names)
+        tags = read_tags(field[1]) if len(field[1]) <= MAX_SIGNATURE_BYTES else {}
+        if _is_valid(tags):
+            domain, names = tags[b"d"].decode().lower(), listed(tags[b"h"])
+            if b"from" in names:
+                outcome = inquiry.signed.verify(field, tags, names)
     except DnsError:
         outcome = "temperror"
-    except Exception:  # dkimpy lets IndexError, ValueError and others escape.
+    except Exception:  # A key or a signature that cannot be decoded raises all kinds.
         outcome = "permerror"
     return CheckResult("dkim", outcome, domain, outcome == "pass" and inquiry.is_aligned(domain))
+
+
+def _is_valid(tags: Tags) -> bool:
+    """RFC 6376 section 6.1.1."""
+    if not (tags.keys() >= _REQUIRED and tags[b"v"] == b"1" and tags[b"a"] in _ALGORITHMS):
+        return False
+    if (
+        not _DOMAIN.fullmatch(domain := tags[b"d"].lower())
+        or tags.get(b"q", b"dns/txt") != b"dns/txt"
+    ):
+        return False
+    if b"i" in tags and not tags[b"i"].lower().endswith((b"@" + domain, b"." + domain)):
+        return False
+    if not all(tags[name].isdigit() for name in tags.keys() & (b"l", b"t", b"x")):
+        return False
+    now, signed = time.time(), int(tags.get(b"t", 0))
+    if b"x" in tags and int(tags[b"x"]) < max(signed, now - CLOCK_SLACK_SECONDS):
+        return False
+    return signed <= now + CLOCK_SLACK_SECONDS

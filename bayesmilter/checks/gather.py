@@ -9,7 +9,8 @@ import time
 from collections.abc import Awaitable, Callable
 
 from bayesmilter.checks import arc, block_lists, dkim, dmarc, own_site, spf
-from bayesmilter.checks.inquiry import Inquiry, Question
+from bayesmilter.checks.inquiry import Inquiry
+from bayesmilter.checks.resolver import Question
 from bayesmilter.errors import DnsError
 from bayesmilter.types import CheckResult, Evidence
 

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
-from bayesmilter.checks.resolver import Resolver
+from bayesmilter.checks.resolver import Question, Records, Resolver
 from bayesmilter.checks.signatures import SignedMessage
 from bayesmilter.config import Settings
 from bayesmilter.errors import DnsError
@@ -14,9 +13,6 @@ from bayesmilter.mail.addresses import domain_of
 from bayesmilter.mail.domains import registered_domain
 from bayesmilter.mail.message import Parsed
 from bayesmilter.types import Evidence
-
-Question = tuple[str, str]
-"""A name and a type of record."""
 
 
 @dataclass(eq=False)
@@ -33,10 +29,10 @@ class Inquiry:
     settings: Settings
     resolver: Resolver
     is_known: Callable[[str, str], bool] = lambda kind, value: False
-    answers: dict[Question, list[Any] | None] = field(default_factory=dict)
+    answers: dict[Question, Records | None] = field(default_factory=dict)
     unanswered: set[Question] = field(default_factory=set)
 
-    def records(self, name: str, kind: str) -> list[Any]:
+    def records(self, name: str, kind: str) -> Records:
         """Never waits. If the answer has yet to come, the check is run again once it has."""
         question = name, kind
         if question not in self.answers:
@@ -49,7 +45,7 @@ class Inquiry:
         return records
 
     def texts(self, name: str) -> list[bytes]:
-        return [b"".join(record.strings) for record in self.records(name, "TXT")]
+        return self.records(name, "TXT")
 
     def is_aligned(self, domain: str) -> bool:
         """Whether a domain has the same owner as the author's (RFC 7489 section 3.1)."""

@@ -4,7 +4,8 @@ import asyncio
 import ipaddress
 import re
 import time
-from functools import cached_property, lru_cache
+from collections import OrderedDict
+from functools import cached_property
 from typing import Any
 
 import dns.asyncresolver
@@ -12,8 +13,6 @@ import dns.exception
 import dns.name
 import dns.nameserver
 import dns.resolver
-from dns.rdataclass import IN
-from dns.rdatatype import RdataType
 
 from bayesmilter.config.checks import Dns
 from bayesmilter.errors import DnsError
@@ -26,21 +25,18 @@ FAILURE_SECONDS = 10
 # Postfix refuses an XCLIENT name unless it is like this.
 _LABEL = r"(?!-)[\w-]{1,63}(?<!-)"
 _HOST_NAME = re.compile(rf"(?=.{{1,253}}$)(?:{_LABEL}\.)*(?=[a-zA-Z]){_LABEL}", re.ASCII)
-_parsed = lru_cache(MAX_CACHED)(dns.name.from_text)
 
-
-class _Cache(dns.resolver.LRUCache):
-    def put(self, key: dns.resolver.CacheKey, value: dns.resolver.Answer) -> None:
-        longest = ABSENCE_TTL if value.rrset is None else MAX_TTL
-        value.expiration = min(value.expiration, time.time() + longest)
-        super().put(key, value)
+Question = tuple[str, str]
+"""A name and a type of record."""
+Records = list[Any]
+"""TXT gives bytes. A and AAAA give an address, and the other types a host name, as strings."""
 
 
 class Resolver:
     def __init__(self, settings: Dns) -> None:
         self._settings = settings
-        self._cache = _Cache(MAX_CACHED)
-        self._asking: dict[tuple[str, str], asyncio.Task[list[Any] | str]] = {}
+        self._cache: OrderedDict[Question, tuple[float, Records]] = OrderedDict()
+        self._asking: dict[Question, asyncio.Task[Records | str]] = {}
 
     @cached_property
     def _resolver(self) -> dns.asyncresolver.Resolver:
@@ -50,22 +46,14 @@ class Resolver:
             resolver.nameservers = [dns.nameserver.Do53Nameserver(s.host, s.port) for s in servers]
         resolver.use_edns(0, payload=1232)
         resolver.timeout = self._settings.seconds / 2
-        resolver.cache = self._cache
         return resolver
 
-    def cached(self, name: str, kind: str) -> list[Any] | None:
+    def cached(self, name: str, kind: str) -> Records | None:
         """The records, if they are known without asking."""
-        try:
-            key = _parsed(name)
-        except (dns.exception.DNSException, ValueError):
-            return []
-        answer = self._cache.get((key, RdataType[kind], IN))
-        if answer is None:
-            # That is how dnspython notes a name that does not exist.
-            return None if self._cache.get((key, RdataType.ANY, IN)) is None else []
-        return list(answer)
+        known = self._cache.get((name.lower(), kind))
+        return known[1] if known and known[0] > time.monotonic() else None
 
-    async def records(self, name: str, kind: str) -> list[Any]:
+    async def records(self, name: str, kind: str) -> Records:
         """The records, or none if the name has none. Raises DnsError if that is not known."""
         if (known := self.cached(name, kind)) is not None:
             return known
@@ -77,18 +65,37 @@ class Resolver:
             raise DnsError(answer)
         return answer
 
-    async def _query(self, name: str, kind: str) -> list[Any] | str:
+    async def _query(self, name: str, kind: str) -> Records | str:
         """The records, or why there is no answer. A failure is shared for a while longer."""
+        question = name, kind
         try:
-            lifetime = self._settings.seconds
-            found = list(await self._resolver.resolve(_parsed(name), kind, lifetime=lifetime))
-        except (dns.resolver.NXDOMAIN, dns.resolver.NoAnswer):
-            found = []
+            records, seconds = await self._look_up(name, kind)
         except (dns.exception.DNSException, OSError, ValueError) as error:
-            asyncio.get_running_loop().call_later(FAILURE_SECONDS, self._asking.pop, (name, kind))
+            asyncio.get_running_loop().call_later(FAILURE_SECONDS, self._asking.pop, question)
             return f"no answer for {name} {kind}: {type(error).__name__}"
-        del self._asking[name, kind]
-        return found
+        del self._asking[question]
+        if seconds:
+            self._cache[question] = time.monotonic() + seconds, records
+            self._cache.move_to_end(question)
+        if len(self._cache) > MAX_CACHED:
+            self._cache.popitem(last=False)
+        return records
+
+    async def _look_up(self, name: str, kind: str) -> tuple[Records, float]:
+        """The records, and for how many seconds they hold (RFC 2308 for their absence)."""
+        try:
+            parsed = dns.name.from_text(name)
+        except (dns.exception.DNSException, ValueError):
+            return [], 0
+        try:
+            answer = await self._resolver.resolve(
+                parsed, kind, lifetime=self._settings.seconds, raise_on_no_answer=False
+            )
+        except dns.resolver.NXDOMAIN as absent:
+            response = absent.kwargs["responses"][parsed]
+            return [], min(response.resolve_chaining().minimum_ttl, ABSENCE_TTL)
+        records = [_value(record, kind) for record in answer]
+        return records, min(answer.expiration - time.time(), MAX_TTL if records else ABSENCE_TTL)
 
     async def client_names(self, address: str) -> tuple[str, str]:
         """A client's forward-confirmed and reverse names, as XCLIENT spells them."""
@@ -98,11 +105,19 @@ class Resolver:
         reverse = "[TEMPUNAVAIL]"
         try:
             pointers = await self.records(ip.reverse_pointer, "PTR")
-            reverse = pointers[0].target.to_text(omit_final_dot=True) if pointers else ""
+            reverse = pointers[0] if pointers else ""
             if not _HOST_NAME.fullmatch(reverse):
                 return "[UNAVAILABLE]", "[UNAVAILABLE]"
             forward = await self.records(reverse, "A" if ip.version == 4 else "AAAA")
         except DnsError:
             return "[TEMPUNAVAIL]", reverse
-        confirmed = any(ipaddress.ip_address(record.address) == ip for record in forward)
+        confirmed = any(ipaddress.ip_address(record) == ip for record in forward)
         return reverse if confirmed else "[UNAVAILABLE]", reverse
+
+
+def _value(record: Any, kind: str) -> bytes | str:
+    if kind == "TXT":
+        return b"".join(record.strings)
+    if kind in ("A", "AAAA"):
+        return str(record.address)
+    return str((record.exchange if kind == "MX" else record.target).to_text(omit_final_dot=True))

@@ -1,23 +1,20 @@
 """Verifies one signature of DKIM's kind (RFC 6376, 8301 and 8463), for DKIM and for ARC."""
 
-import base64
-import hashlib
+import binascii
 import re
 from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
-import dkim
-import dkim.util
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric import padding, utils
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import load_der_public_key
-from dkim.canonicalization import CanonicalizationPolicy
 
-from bayesmilter.checks.body_hash import body_hash
+from bayesmilter.checks.canonical import RawField, body_hash, header_hash
+from bayesmilter.checks.tags import Tags, read_tags
 from bayesmilter.mail.message import Parsed, header_start
 
 MAX_HEADER_BYTES = 128 * 1024
@@ -26,12 +23,9 @@ MAX_SIGNATURE_BYTES = 4096
 MAX_SIGNED_FIELDS = 200
 KEY_BITS = range(1024, 8193)
 
-Tags = dict[bytes, bytes]
-RawField = tuple[bytes, bytes]
-
 _FIELD = re.compile(rb"^([!-9;-~]++[ \t]*+):([^\n]*+\n(?>[ \t][^\n]*+\n)*+)", re.MULTILINE)
 _NAME = re.compile(rb"(?=.{1,200}$)[\w-]{1,63}(?:\.[\w-]{1,63})*")
-_LONG_GAP = re.compile(rb"\s{40}")
+_STYLE = re.compile(rb"(simple|relaxed)(?:/(simple|relaxed))?")
 _KEY_TYPES = {b"rsa-sha256": b"rsa", b"ed25519-sha256": b"ed25519"}
 
 
@@ -49,6 +43,9 @@ class SignedMessage:
         if len(header) > MAX_HEADER_BYTES or header.count(b"\n") > MAX_HEADER_LINES:
             raise ValueError("oversized header")
         self.fields: list[RawField] = _FIELD.findall(header)
+        self.named: dict[bytes, list[RawField]] = {}
+        for field in self.fields:
+            self.named.setdefault(field[0].rstrip().lower(), []).append(field)
         self._message = message
         self._texts = texts
         self._body_hashes: dict[bool, tuple[bytes, int]] = {}
@@ -70,14 +67,16 @@ class SignedMessage:
         _, at, agent_domain = tags.get(b"i", b"").lower().rpartition(b"@")
         if b"s" in key.flags and at and agent_domain != tags[b"d"].lower():
             return "permerror"
+        if not (style := _STYLE.fullmatch(tags.get(b"c", b"simple"))):
+            return "permerror"
         if b"bh" in tags:
-            digest, length = self._body_hash(tags.get(b"c", b"").endswith(b"/relaxed"))
+            digest, length = self._body_hash(style[2] == b"relaxed")
             if b"l" in tags and int(tags[b"l"]) < length:
                 return "policy"
-            if base64.b64decode(tags[b"bh"]) != digest:
+            if _decoded(tags[b"bh"]) != digest:
                 return "fail"
-        digest = self._header_hash(field, tags, names)
-        return "pass" if _is_signed(digest, base64.b64decode(tags[b"b"]), key) else "fail"
+        digest = header_hash(self._covered(names), field, style[1] == b"relaxed")
+        return "pass" if _is_signed(digest, _decoded(tags[b"b"]), key) else "fail"
 
     def _body_hash(self, relaxed: bool) -> tuple[bytes, int]:
         if relaxed not in self._body_hashes:
@@ -85,23 +84,20 @@ class SignedMessage:
             self._body_hashes[relaxed] = body_hash(content, body, relaxed)
         return self._body_hashes[relaxed]
 
-    def _header_hash(self, field: RawField, tags: Tags, names: list[bytes]) -> bytes:
-        style = CanonicalizationPolicy.from_c_value(tags.get(b"c", b"simple/simple"))
-        covered = [each for each in self.fields if each[0].rstrip().lower() in names]
+    def _covered(self, names: list[bytes]) -> list[RawField]:
+        """Section 5.4.2: each mention of a name takes the last such field that is not yet taken."""
+        left = {name: list(self.named[name]) for name in names if name in self.named}
         # Signing From once more than it says makes a second From field break the signature.
         names = names + [b"from"] * (b"from" in names)
-        digest = hashlib.sha256()
-        dkim.hash_headers(digest, style, style.canonicalize_headers(covered), names, field, tags)
-        return digest.digest()
-
-
-def is_oversized(signature: bytes) -> bool:
-    """dkimpy's patterns for a signature backtrack over white space."""
-    return len(signature) > MAX_SIGNATURE_BYTES or bool(_LONG_GAP.search(signature))
+        return [fields.pop() for name in names if (fields := left.get(name))]
 
 
 def listed(value: bytes) -> list[bytes]:
     return [item.strip() for item in value.lower().split(b":")]
+
+
+def _decoded(value: bytes) -> bytes:
+    return binascii.a2b_base64(value.translate(None, b" \t\r\n"), strict_mode=True)
 
 
 def _is_signed(digest: bytes, signature: bytes, key: Key) -> bool:
@@ -118,12 +114,12 @@ def _is_signed(digest: bytes, signature: bytes, key: Key) -> bool:
 @lru_cache(maxsize=1000)
 def _key(record: bytes) -> Key:
     """RFC 6376 section 3.6.1."""
-    tags = dkim.util.parse_tag_value(record) if len(record) <= MAX_SIGNATURE_BYTES else {}
+    tags = read_tags(record) if len(record) <= MAX_SIGNATURE_BYTES else {}
     for_mail = {b"*", b"email"}.intersection(listed(tags.get(b"s", b"*")))
     for_sha256 = b"sha256" in listed(tags.get(b"h", b"sha256"))
     if not (for_mail and for_sha256 and tags.get(b"v", b"DKIM1") == b"DKIM1"):
         raise ValueError("the key is not for this use")
-    data, kind = base64.b64decode(tags[b"p"]), tags.get(b"k", b"rsa")
+    data, kind = binascii.a2b_base64(tags[b"p"]), tags.get(b"k", b"rsa")
     flags = listed(tags.get(b"t", b""))
     if kind == b"ed25519":
         return Key(Ed25519PublicKey.from_public_bytes(data), kind, flags)

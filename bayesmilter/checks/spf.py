@@ -2,6 +2,8 @@
 
 import re
 from contextlib import suppress
+from functools import lru_cache
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import Any
 
 import spf
@@ -14,6 +16,7 @@ from bayesmilter.policy import is_outbound
 from bayesmilter.types import CheckResult
 
 _DOMAIN = re.compile(r"(?=.{1,253}$)[\w-]{1,63}(?:\.[\w-]{1,63})+", re.ASCII)
+_FIXED_MECHANISM = re.compile(r"[-+~?]?(?:all|ip[46]:[0-9a-f:./]{1,50})")
 
 
 class _Query(spf.query):  # type: ignore[misc]
@@ -31,7 +34,26 @@ class _Query(spf.query):  # type: ignore[misc]
             self.void_lookups += 1
             if self.void_lookups > spf.MAX_VOID_LOOKUPS:  # RFC 7208 section 4.6.4
                 raise spf.PermError("too many names without records")
-        return [_value(record, kind) for record in records]
+        return [(0, host) for host in records] if kind == "MX" else records
+
+    def dns_txt(self, name: str) -> list[Any]:
+        return self.dns(name, "TXT")
+
+    def set_ip(self, address: str) -> None:
+        self.__dict__.update(_about_client(address))
+
+    def validate_mechanism(self, mechanism: str) -> Any:
+        """A large sender's records list dozens of networks, which mean the same in any record."""
+        if _FIXED_MECHANISM.fullmatch(mechanism):
+            return _validated(mechanism)
+        return super().validate_mechanism(mechanism)
+
+    def cidrmatch(self, addresses: list[str], prefix: int) -> bool:
+        try:
+            networks = [_network(address, prefix) for address in addresses]
+        except ValueError as error:
+            raise spf.PermError(str(error)) from None
+        return any(self.ipaddr in network for network in networks)
 
     def validated_ptrs(self) -> list[str]:
         """RFC 7208 section 5.5: here a name whose look-up fails is passed over."""
@@ -64,9 +86,17 @@ def check(inquiry: Inquiry) -> list[CheckResult]:
     return [CheckResult("spf", outcome, domain, outcome == "pass" and inquiry.is_aligned(domain))]
 
 
-def _value(record: Any, kind: str) -> Any:
-    if kind == "TXT":
-        return record.strings
-    if kind == "MX":
-        return record.preference, record.exchange.to_text()
-    return record.target.to_text(omit_final_dot=True) if kind == "PTR" else record.address
+@lru_cache(maxsize=1000)
+def _about_client(address: str) -> dict[str, Any]:
+    query = spf.query(address, "", "")
+    return {name: vars(query)[name] for name in ("ipaddr", "iplist", "c", "i", "v", "A", "cidrmax")}
+
+
+@lru_cache(maxsize=2000)
+def _validated(mechanism: str) -> Any:
+    return spf.query("127.0.0.1", "", "").validate_mechanism(mechanism)
+
+
+@lru_cache(maxsize=2000)
+def _network(address: str, prefix: int) -> IPv4Network | IPv6Network:
+    return ip_network((address, prefix), strict=False)

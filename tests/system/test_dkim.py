@@ -2,13 +2,14 @@
 
 import hashlib
 import shutil
+import time
 
 import pytest
 from dkim.canonicalization import Relaxed, Simple
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bayesmilter.checks.body_hash import body_hash
+from bayesmilter.checks.canonical import body_hash
 from bayesmilter.checks.resolver import Resolver
 from bayesmilter.classifier.features.evidence import evidence_tokens
 from bayesmilter.config.checks import Dns
@@ -80,6 +81,65 @@ async def test_a_keys_restrictions_are_honoured(check, signer, dns, tags, agent,
         message(author="a@flags.test"), "flags.test", publish=False, identity=identity
     )
     assert await check(signed) == [CheckResult("dkim", outcome, "flags.test", outcome == "pass")]
+
+
+@pytest.mark.parametrize("style", ["simple", "relaxed"])
+async def test_fields_are_signed_from_the_bottom_up_however_they_are_spaced(check, signer, style):
+    odd = b"X-Note:  one\t two \r\n\t three\r\nx-note:\r\nX-NOTE: last\x0b one \r\n"
+    names = [b"from", b"x-note", b"subject", b"x-note", b"x-note", b"x-note", b"x-absent"]
+    signed = signer.sign(odd + message(), style=style, include_headers=names)
+    respaced = "pass" if style == "relaxed" else "fail"
+    for content, outcome in (
+        (signed, "pass"),
+        (b"X-Other: new\r\n" + signed, "pass"),
+        (signed.replace(b"X-Note:  one\t two \r\n\t", b"x-note :one\r\n two"), respaced),
+        (signed.replace(b"last\x0b", b"last"), "fail"),
+        (b"X-Note: new\r\n" + signed, "fail"),
+        (b"X-Absent: new\r\n" + signed, "fail"),
+        (b"From: other@sender.test\r\n" + signed, "fail"),
+        (b"From : other@sender.test\r\n" + signed, "fail"),
+    ):
+        assert (await check(content))[0].outcome == outcome, content
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "outcome"),
+    [
+        ("v=1", "v=1; x={tomorrow}; z=any", "fail"),
+        ("v=1", "v=1; x={yesterday}", "permerror"),
+        ("v=1", "v=1; x=soon", "permerror"),
+        ("v=1", "v=1; l=-1", "permerror"),
+        ("v=1", "v=1; v=1", "permerror"),
+        ("v=1", "v=2", "permerror"),
+        (" t=", " t={tomorrow}; z=", "permerror"),
+        ("i=@", "i=@not", "permerror"),
+        ("q=dns/txt", "q=http", "permerror"),
+        ("a=rsa-sha256", "a=rsa-md5", "permerror"),
+        ("c=relaxed/relaxed", "c=relaxed/loose", "permerror"),
+        ("bh=", "z=", "permerror"),
+        (" b=", " b=*", "permerror"),
+    ],
+)
+async def test_an_invalid_signature_is_not_even_tried(check, signer, old, new, outcome):
+    now, signed = int(time.time()), signer.sign(message())
+    new = new.format(yesterday=now - 86400, tomorrow=now + 86400)
+    changed = signed.replace(old.encode(), new.encode(), 1)
+    assert (await check(changed))[0].outcome == outcome
+
+
+async def test_an_answer_and_an_absence_are_kept_only_for_their_time(dns, monkeypatch):
+    resolver, now = Resolver(Dns(servers=[dns.address])), time.monotonic()
+    dns.add_text("kept.test", "here")
+    assert await resolver.records("Kept.test", "TXT") == [b"here"]
+    assert await resolver.records("absent.test", "TXT") == []
+    with monkeypatch.context() as patch:
+        for later, known in (
+            (200, [[b"here"], []]),
+            (400, [[b"here"], None]),
+            (4000, [None, None]),
+        ):
+            patch.setattr(time, "monotonic", lambda later=later: now + later)
+            assert [resolver.cached(name, "TXT") for name in ("kept.test", "absent.test")] == known
 
 
 async def test_keys_are_cached(check, signer, dns):

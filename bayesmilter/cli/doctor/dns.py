@@ -31,7 +31,7 @@ async def _check_list(resolver: Resolver, zone: str, test_points: tuple[str, str
     except DnsError:
         problem = "does not answer"
     else:
-        errors = [r.address for r in always + never if not block_lists.is_listing(r.address)]
+        errors = [answer for answer in always + never if not block_lists.is_listing(answer)]
         if errors:
             problem = f"answers with the error {errors[0]}"
         elif never:
