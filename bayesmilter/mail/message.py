@@ -27,7 +27,7 @@ _FIELD_START = re.compile(rb"\n(?![ \t])")
 _VALUE = re.compile(rb"[^\n]*+(?>\n[ \t][^\n]*+)*+")
 _MBOX_LINES = re.compile(rb"(?:>*+From (?![ \t]*+:)[^\n]*+\n){0,10}")
 _WRAP = re.compile(rb"\n (?:(?<=[^\n]{998}\r\n )|(?<=[^\n]{997}[^\r\n]\n ))")
-_LONG_LINE = re.compile(rb"\n[^\n]{998}")
+_SHORT_LINES = re.compile(rb"(?>.{0,997}\n)*+", re.DOTALL)
 
 Fields = dict[str, list[str]]
 """Values by lower-case name, still folded, with each byte as one Latin-1 character."""
@@ -82,7 +82,7 @@ def first(fields: Fields, name: str) -> str:
 
 def unwrap(data: bytes) -> bytes:
     """Rejoins the lines that Postfix breaks after 998 bytes when it delivers."""
-    if len(data) < 998 or (b"\n" in data[:998] and not _LONG_LINE.search(data)):
+    if len(data) - _end_of(_SHORT_LINES, data, 0, len(data)) < 998:
         return data
     *broken, last = _WRAP.split(data)
     return b"".join([piece.removesuffix(b"\r") for piece in broken]) + last

@@ -37,6 +37,7 @@ _ENCODED_WORD = re.compile(rb"=\?([^?\s*]*+)[^?\s]*+\?([bBqQ])\?([^?]*+)\?=")
 _PADDING = re.compile(rb"==*+")
 # A substitution takes memory for each match, so a long text is done a piece at a time.
 _SOME_LINES = re.compile(rb".{1,65536}[^\n]*+\n?", re.DOTALL)
+_PADDED_LINE = re.compile(rb"\n(?:(?<=[ \t]\r\n)|(?<=[ \t]\n))")
 _PADDED_BREAK = re.compile(rb"=[ \t]++(?=\r?\n)")
 _NOT_BASE64 = re.sub(rb"[A-Za-z0-9+/=]", b"", bytes(range(256)))
 _ADDRESS = re.compile(r"<([^<>]*)>")
@@ -63,6 +64,8 @@ def _usable(charset: str) -> object:
 def decode_transfer(data: bytes, encoding: str) -> bytes:
     """Undoes a Content-Transfer-Encoding, keeping as much as can be read."""
     if encoding == "quoted-printable":
+        if not _PADDED_LINE.search(data):
+            return binascii.a2b_qp(data)
         # RFC 2045 6.7: white space may follow the sign of a soft line break.
         unpadded = (_PADDED_BREAK.sub(b"=", lines[0]) for lines in _SOME_LINES.finditer(data))
         return b"".join(map(binascii.a2b_qp, unpadded))

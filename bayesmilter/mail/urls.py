@@ -18,6 +18,7 @@ _URL = re.compile(
 )
 _IGNORED = re.compile("[\t\r\n]")
 _BLANK = "".join(map(chr, range(33)))
+_FROM_DOT = re.compile(r"(\.\S++)")
 _WRITTEN = re.compile(
     r"(?:https?|ftp)://[^<>\"'()|,;*{}]++"
     r"|(?<![\w@.%=/-])((?>[^\W_][\w-]*+\.)++[a-z]{2,24}+)(?![\w@-])(/[^<>\"'()]*+)?",
@@ -47,7 +48,7 @@ def link_to(target: str) -> Link | None:
 def links_in(text: str, limit: int) -> list[Link]:
     """What a mail program makes links of in plain text, and what a reader would type."""
     links: list[Link] = []
-    for piece in [piece for piece in text.split() if "." in piece[:-1]]:
+    for piece in _dotted_pieces(text):
         for match in _WRITTEN.finditer(piece):
             bare = match[1] and not match[2] and not match[1].lower().startswith("www.")
             if bare and not has_known_suffix(match[1]):
@@ -57,6 +58,15 @@ def links_in(text: str, limit: int) -> list[Link]:
             if len(links) == limit:
                 return links
     return links
+
+
+def _dotted_pieces(text: str) -> list[str]:
+    """The runs between spaces that have a dot before their end. Most words have none."""
+    parts = _FROM_DOT.split(text)
+    return [
+        f"{before}.".rsplit(None, 1)[-1][:-1] + rest
+        for before, rest in zip(parts[::2], parts[1::2], strict=False)
+    ]
 
 
 @lru_cache(maxsize=1024)
