@@ -27,8 +27,6 @@ from tests.lab.mail import as_sent, corpus, train_on
 from tests.lab.postfix import postfix
 from tests.lab.site import Site
 
-TURNS = 2
-"""In a round the cases take turns, with a part of the mail each, as the machine's speed drifts."""
 TRAINED = 5000
 
 
@@ -42,13 +40,14 @@ class Case:
     rates: list = field(default_factory=list)
     latencies: list = field(default_factory=list)
 
-    def cpu_for_turn(self, turn):
+    def take_turn(self, counts):
+        """Always all the mail: that is more styles than we remember, so a repeat is no cheaper."""
         before = cpu_seconds(*self.processes)
-        self.latencies += next(
-            drive(self.send, self.port, self.messages[turn::TURNS], self.clients)
-        )
+        latencies = next(drive(self.send, self.port, self.messages, self.clients))
         time.sleep(0.6)  # The history is written behind the mail.
-        return cpu_seconds(*self.processes) - before
+        if counts:
+            self.rates.append(len(self.messages) / (cpu_seconds(*self.processes) - before))
+            self.latencies += latencies
 
 
 def measure_training(site, peer):
@@ -91,18 +90,14 @@ def pairs(site, our_mta, their_mta, peer, new, old):
 
 
 def run_rounds(cases, rounds, servers):
+    """The cases take turns, because the machine's speed drifts."""
     for number in range(rounds + 1):
         print(f"round {number} of {rounds}", file=sys.stderr)
-        cpu = Counter()
-        for turn in range(TURNS):
-            for case in cases:
-                cpu[case] += case.cpu_for_turn(turn)
-                for server in servers:
-                    server.drain()
         for case in cases:
             # Round 0 fills both filters' caches of DNS answers.
-            case.rates += [len(case.messages) / cpu[case]] * bool(number)
-            case.latencies *= bool(number)
+            case.take_turn(counts=number > 0)
+            for server in servers:
+                server.drain()
 
 
 def cells(ours, theirs):

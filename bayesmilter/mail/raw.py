@@ -1,13 +1,15 @@
 """A message's bytes and its envelope's, as they are on the wire."""
 
+import numpy as np
+
 
 def with_crlf(data: bytes) -> bytes:
     """Data in which every line end is CRLF, and CR occurs nowhere else."""
-    lines = data.replace(b"\r", b"").replace(b"\n", b"\r\n")
-    if lines == data:
-        return data
     if b"\r" not in data:
-        return lines
+        return data.replace(b"\n", b"\r\n")
+    codes = np.frombuffer(b"." + data + b".", np.uint8)
+    if (codes[:-1] == 13).tobytes() == (codes[1:] == 10).tobytes():
+        return data
     return data.replace(b"\r\n", b"\n").replace(b"\r", b" ").replace(b"\n", b"\r\n")
 
 

@@ -7,6 +7,7 @@ has no `v=`, and holds one DKIM result.
 import hmac
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from bayesmilter.mail.headers import OWN_FIELD
 from bayesmilter.mail.message import Fields, first
@@ -52,4 +53,11 @@ def _value(result: CheckResult) -> str:
 
 
 def _code(text: str, secret: bytes) -> str:
-    return hmac.digest(secret, text.encode(), "sha256").hex()[:32]
+    code = _keyed(secret).copy()
+    code.update(text.encode())
+    return code.hexdigest()[:32]
+
+
+@lru_cache(maxsize=1)
+def _keyed(secret: bytes) -> hmac.HMAC:
+    return hmac.new(secret, digestmod="sha256")

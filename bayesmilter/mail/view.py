@@ -121,7 +121,7 @@ def _within(part: Part, share: int) -> list[bytes]:
 
 def _page(part: Part, data: bytes, budget: Budget) -> Page:
     data = unwrap(data)
-    if b">From " in data:
+    if b">From" in data:
         data = _MBOX_QUOTE.sub(b"", data, MAX_QUOTED_LINES)
     text = decode_text(decode_transfer(data, part.declared.encoding), part.declared.charset)
     text = text.replace("\r\n", "\n")

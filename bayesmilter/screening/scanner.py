@@ -22,7 +22,7 @@ from bayesmilter.screening.snapshot import Snapshot
 from bayesmilter.screening.threads import T, Threads
 from bayesmilter.types import Summary
 
-INLINE_BYTES = 64 * 1024
+INLINE_BYTES = 128 * 1024
 """A smaller message is scanned on the event loop, which is quicker than a hop to a thread."""
 
 

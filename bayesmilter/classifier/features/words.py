@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from itertools import compress, pairwise
+from functools import lru_cache
+from itertools import compress, filterfalse, pairwise
 from operator import ne
 from string import ascii_lowercase, ascii_uppercase, digits
 from typing import NamedTuple
@@ -58,7 +59,7 @@ def words(text: str, limit: int) -> list[str]:
 
 def opening(text: str, limit: int) -> Opening:
     found: dict[str, None] = {}
-    seen: set[str] = set()
+    seen: dict[str, None] = {}
     read: list[str] = []
     disguises: list[str] = []
     for step in _steps(text):
@@ -68,10 +69,11 @@ def opening(text: str, limit: int) -> Opening:
         if "\u202e" in step:
             step, worn = fold(step)
             disguises += worn
-        pieces = [piece for piece in dict.fromkeys(step.split()) if piece not in seen]
-        seen.update(pieces)
+        distinct = dict.fromkeys(step.split())
+        pieces = list(filterfalse(seen.__contains__, distinct) if seen else distinct)
+        seen |= distinct
         # Most pieces are ASCII, and only the others need Unicode's tables.
-        if others := [piece for piece in pieces if not piece.isascii()]:
+        if not step.isascii() and (others := list(filterfalse(str.isascii, pieces))):
             plain, worn = fold("\n".join(others))
             disguises += worn
             folded = iter(plain.split("\n"))
@@ -124,9 +126,13 @@ def punctuation(text: str, limit: int) -> list[str]:
 
 def shape(text: str) -> str:
     """A line with each run of capitals, small letters or digits reduced to A, a or 9."""
-    kinds = (
-        text.encode("utf-8", "surrogatepass").translate(_SHAPES).decode("utf-8", "surrogatepass")
-    )
+    return _squeezed(text.encode("utf-8", "surrogatepass").translate(_SHAPES))
+
+
+@lru_cache(maxsize=256)
+def _squeezed(data: bytes) -> str:
+    """Dates, addresses and ids come in few shapes."""
+    kinds = data.decode("utf-8", "surrogatepass")
     return "".join(compress(kinds, map(ne, kinds, "\n" + kinds)))
 
 

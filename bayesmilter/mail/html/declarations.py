@@ -9,7 +9,14 @@ from typing import Any
 # The public wrapper keeps only a property's last value, though a browser may ignore that one.
 from turbohtml._html import css_parse_declarations
 
-from bayesmilter.mail.html.values import NORMAL_FONT_PIXELS, Length, colour, length, pixels
+from bayesmilter.mail.html.values import (
+    NORMAL_FONT_PIXELS,
+    SMALLEST_PIXELS,
+    Length,
+    colour,
+    length,
+    pixels,
+)
 from bayesmilter.mail.remembering import remembering
 
 Style = dict[str, Any]
@@ -49,7 +56,7 @@ def _block(normal: _Items, important: _Items) -> Block:
     return Block(dict(normal), dict(important))
 
 
-@remembering(1024, longest=1000)
+@remembering(2048, longest=1000)
 def read_block(text: str) -> Block:
     styles: tuple[Style, Style] = {}, {}
     for declaration in css_parse_declarations(text):
@@ -100,6 +107,29 @@ def _extent(value: str) -> list[Any]:
     if found is not None and found < 0:
         raise ValueError(value)
     return [found]
+
+
+def _room(value: str) -> list[Any]:
+    return [_as_room(*_extent(value))]
+
+
+def _as_room(size: float | None) -> float | None:
+    """All sizes that leave room for text are alike, which makes more blocks equal."""
+    return size and min(size, SMALLEST_PIXELS)
+
+
+def _margin_top(value: str) -> list[Any]:
+    return [(_distance(value)[0] or 0) < 0]
+
+
+def _margin(value: str) -> list[Any]:
+    top, _, left = _sides(value)
+    return [(top or 0) < 0, left]
+
+
+def _padding(value: str) -> list[Any]:
+    _, bottom, left = _sides(value)
+    return [_as_room(bottom), left]
 
 
 def _sides(value: str) -> list[Any]:
@@ -178,14 +208,13 @@ def _transform(value: str) -> list[Any]:
 
 
 _overflow = _one_of("(?:(?:visible|hidden|clip|scroll|auto) ?){1,2}")
-_DISTANCES = ("left", "right", "top", "margin-top", "margin-bottom", "margin-left", "text-indent")
-_EXTENTS = (
-    *("height", "max-height", "min-height", "width", "max-width", "min-width"),
-    *("padding-top", "padding-bottom", "padding-left"),
-)
+_DISTANCES = ("left", "right", "top", "margin-left", "text-indent")
+_ROOMS = ("height", "max-height", "min-height", "width", "max-width", "min-width", "padding-bottom")
 _READERS: dict[str, tuple[tuple[str, ...], Callable[[str], list[Any]]]] = {
     **{name: ((name,), _distance) for name in _DISTANCES},
-    **{name: ((name,), _extent) for name in _EXTENTS},
+    **{name: ((name,), _room) for name in _ROOMS},
+    "padding-left": (("padding-left",), _extent),
+    "margin-top": (("pulled-up",), _margin_top),
     **dict.fromkeys(("overflow", "overflow-x", "overflow-y"), (("overflow",), _overflow)),
     **{name: ((name,), _clips_all) for name in ("clip", "clip-path")},
     "display": (("display",), _one_of(_DISPLAYS)),
@@ -197,8 +226,8 @@ _READERS: dict[str, tuple[tuple[str, ...], Callable[[str], list[Any]]]] = {
     **dict.fromkeys(("animation", "animation-name"), (("animated",), _is_set)),
     "filter": (("filter", "filtered"), _filter),
     "transform": (("shrunk", "moved", "scaled"), _transform),
-    "margin": (("margin-top", "margin-bottom", "margin-left"), _sides),
-    "padding": (("padding-top", "padding-bottom", "padding-left"), _sides),
+    "margin": (("pulled-up", "margin-left"), _margin),
+    "padding": (("padding-bottom", "padding-left"), _padding),
     "font-size": (("font-size",), _font_size),
     "font": (("font-size",), _font),
     "color": (("color",), _colour),

@@ -3,10 +3,8 @@
 from typing import NamedTuple
 
 from bayesmilter.mail.html.declarations import CLEAR, INHERIT, Style
-from bayesmilter.mail.html.values import NORMAL_FONT_PIXELS, Colour, blend
+from bayesmilter.mail.html.values import NORMAL_FONT_PIXELS, SMALLEST_PIXELS, Colour, blend
 
-SMALLEST_PIXELS = 3.5
-"""Smaller letters, and text in a smaller box, cannot be read."""
 FAINTEST = 0.08
 """The least opacity, and the least difference from the background, at which text can be read."""
 OFF_LEFT, OFF_RIGHT, OFF_TOP = -900, 4000, -900
@@ -116,9 +114,8 @@ def _backdrop(style: Style, parent: Look) -> Colour | None:
         return None
     # What has been moved may lie over anything.
     moved = style.get("position") in _OUT_OF_FLOW or style.get("top")
-    pulled_up = (style.get("margin-top") or 0) < 0
     own = style.get("background-color", CLEAR)
-    return blend(own, None if moved or pulled_up else parent.backdrop)
+    return blend(own, None if moved or style.get("pulled-up") else parent.backdrop)
 
 
 def _has_no_room(style: Style) -> bool:

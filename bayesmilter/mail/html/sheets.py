@@ -38,7 +38,7 @@ def rules_in(sheet: str, holds: Holds) -> list[Rule]:
     return _remembered_rules(sheet) if holds is Holds.ALWAYS else list(_rules(sheet, holds))
 
 
-@remembering(64, longest=30_000)
+@remembering(100, longest=30_000)
 def _remembered_rules(sheet: str) -> list[Rule]:
     return list(_rules(sheet, Holds.ALWAYS))
 

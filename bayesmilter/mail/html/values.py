@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 NORMAL_FONT_PIXELS = 16.0
 SCREEN_PIXELS = 1024.0
+SMALLEST_PIXELS = 3.5
+"""Smaller letters, and text in a smaller box, cannot be read."""
 
 _LENGTH = re.compile(r"([+-]?(?:\d{1,30}(?:\.\d{1,30})?|\.\d{1,30})(?:e[+-]?\d\d?)?)([a-z]{0,4}|%)")
 _PIXELS = {
