@@ -3,15 +3,10 @@
 Anyone can seal any claim, so only a chain whose last sealer the admin trusts is verified.
 """
 
-import logging
 import re
 
-import dkim
-
-from bayesmilter.checks.canonical import RawField
 from bayesmilter.checks.inquiry import Inquiry
-from bayesmilter.checks.signatures import MAX_SIGNATURE_BYTES, SignedMessage
-from bayesmilter.checks.tags import Tags
+from bayesmilter.checks.signatures import MAX_SIGNATURE_BYTES
 from bayesmilter.errors import DnsError
 from bayesmilter.mail import results_field
 from bayesmilter.mail.addresses import in_domain
@@ -20,20 +15,6 @@ from bayesmilter.types import CheckResult
 MAX_SETS = 10
 
 _LONG_GAP = re.compile(rb"\s{40}")
-_SILENT = logging.Logger("dkimpy", logging.CRITICAL)
-
-
-class _Chain(dkim.ARC):  # type: ignore[misc]
-    """dkimpy checks the chain's form, and its signatures are only collected, newest first."""
-
-    def __init__(self, message: SignedMessage) -> None:
-        super().__init__(logger=_SILENT)
-        self.headers = message.fields
-        self.signatures: list[tuple[RawField, Tags, list[bytes]]] = []
-
-    def verify_sig(self, tags: Tags, names: list[bytes], field: RawField, _: object) -> bool:
-        self.signatures.append((field, tags, names))
-        return True
 
 
 def check(inquiry: Inquiry) -> list[CheckResult]:
@@ -53,7 +34,10 @@ def _verify(inquiry: Inquiry) -> list[CheckResult]:
     for name, value in signed.fields:
         if name.lower() in (b"arc-seal", b"arc-message-signature") and _is_oversized(value):
             return []
-    chain = _Chain(signed)
+    # Few sites trust a sealer, and the others need not keep dkimpy in memory.
+    from bayesmilter.checks.arc_chain import Chain
+
+    chain = Chain(signed)
     state, sets, _ = chain.verify()
     sealer = sets[0]["as-domain"].decode().lower()
     trusted = any(in_domain(sealer, each) for each in inquiry.settings.arc.trusted_sealers)
@@ -61,8 +45,8 @@ def _verify(inquiry: Inquiry) -> list[CheckResult]:
         return []
     # Only the newest message signature has to hold, and every seal.
     needed = [chain.signatures[0], *chain.signatures[1::2]]
-    outcomes = {signed.verify(*signature) for signature in needed}
-    if state != dkim.CV_Pass or outcomes != {"pass"} or b"from" not in needed[0][2]:
+    outcomes = {signed.verify(*signature, inquiry.texts) for signature in needed}
+    if state != b"pass" or outcomes != {"pass"} or b"from" not in needed[0][2]:
         return [CheckResult("arc", "fail", sealer)]
     passes = results_field.passes(sets[0]["aar-value"])
     vouched = any(

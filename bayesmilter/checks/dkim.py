@@ -36,7 +36,7 @@ def _result(inquiry: Inquiry, field: RawField) -> CheckResult:
         if _is_valid(tags):
             domain, names = tags[b"d"].decode().lower(), listed(tags[b"h"])
             if b"from" in names:
-                outcome = inquiry.signed.verify(field, tags, names)
+                outcome = inquiry.signed.verify(field, tags, names, inquiry.texts)
     except DnsError:
         outcome = "temperror"
     except Exception:  # A key or a signature that cannot be decoded raises all kinds.

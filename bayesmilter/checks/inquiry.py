@@ -63,4 +63,4 @@ class Inquiry:
 
     @cached_property
     def signed(self) -> SignedMessage:
-        return SignedMessage(self.message, self.texts)
+        return SignedMessage(self.message)

@@ -36,9 +36,9 @@ class Key(NamedTuple):
 
 
 class SignedMessage:
-    """`texts` looks up a name's TXT records. Malformed input raises any kind of exception."""
+    """Malformed input raises any kind of exception."""
 
-    def __init__(self, message: Parsed, texts: Callable[[str], list[bytes]]) -> None:
+    def __init__(self, message: Parsed) -> None:
         header = message.content[header_start(message.content) : message.body]
         if len(header) > MAX_HEADER_BYTES or header.count(b"\n") > MAX_HEADER_LINES:
             raise ValueError("oversized header")
@@ -47,18 +47,22 @@ class SignedMessage:
         for field in self.fields:
             self.named.setdefault(field[0].rstrip().lower(), []).append(field)
         self._message = message
-        self._texts = texts
         self._body_hashes: dict[bool, tuple[bytes, int]] = {}
 
-    def verify(self, field: RawField, tags: Tags, names: list[bytes]) -> str:
-        """The outcome for a signature over the fields with these lower-case names."""
+    def verify(
+        self, field: RawField, tags: Tags, names: list[bytes], texts: Callable[[str], list[bytes]]
+    ) -> str:
+        """The outcome for a signature over the fields with these lower-case names.
+
+        `texts` looks up a name's TXT records.
+        """
         if not (_NAME.fullmatch(tags[b"d"]) and _NAME.fullmatch(tags[b"s"])):
             return "permerror"
         if len(names) > MAX_SIGNED_FIELDS:
             return "permerror"
         if tags[b"a"] not in _KEY_TYPES:
             return "policy"  # RFC 8301 retires rsa-sha1.
-        records = self._texts((b"%s._domainkey.%s" % (tags[b"s"], tags[b"d"])).decode())
+        records = texts((b"%s._domainkey.%s" % (tags[b"s"], tags[b"d"])).decode())
         key = _key(next((record for record in records if b"p=" in record), b""))
         if key.kind != _KEY_TYPES[tags[b"a"]]:
             return "permerror"

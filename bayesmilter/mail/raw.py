@@ -7,8 +7,9 @@ def with_crlf(data: bytes) -> bytes:
     """Data in which every line end is CRLF, and CR occurs nowhere else."""
     if b"\r" not in data:
         return data.replace(b"\n", b"\r\n")
-    codes = np.frombuffer(b"." + data + b".", np.uint8)
-    if (codes[:-1] == 13).tobytes() == (codes[1:] == 10).tobytes():
+    codes = np.frombuffer(data, np.uint8)
+    paired = (codes[:-1] == 13).tobytes() == (codes[1:] == 10).tobytes()
+    if paired and not data.startswith(b"\n") and not data.endswith(b"\r"):
         return data
     return data.replace(b"\r\n", b"\n").replace(b"\r", b" ").replace(b"\n", b"\r\n")
 

@@ -1,6 +1,7 @@
 """`serve`: checks what can be checked, then runs the workers until it is told to stop."""
 
 import asyncio
+import ctypes
 import gc
 import logging
 import os
@@ -23,6 +24,7 @@ from bayesmilter.server.sockets import Sockets, address_of, listen
 from bayesmilter.server.worker import Worker
 from bayesmilter.store import Database, migrate, model
 
+_M_ARENA_MAX = -8
 _SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD}
 
 log = logging.getLogger(__name__)
@@ -31,6 +33,7 @@ log = logging.getLogger(__name__)
 def serve(load: Callable[[], Settings]) -> NoReturn:
     settings = load()
     _start_logging()
+    _use_one_heap()
     _check(settings)
     with suppress(ValueError):
         hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
@@ -53,6 +56,12 @@ def _start_logging() -> None:
     # What the logging manual says to switch off when records come fast.
     logging._srcfile = None
     logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
+
+
+def _use_one_heap() -> None:
+    """glibc gives each thread a heap, whose free memory no other can use. Ours take turns."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
 
 
 def _check(settings: Settings) -> None:
@@ -154,7 +163,7 @@ def _work(
             loop.add_reader(lifeline, orphaned, lifeline)
         async with worker.running():
             gc.freeze()
-            gc.set_threshold(20_000)
+            gc.set_threshold(3000, 3, 3)
             log.info("worker %d is ready", number)
             await stop.wait()
 

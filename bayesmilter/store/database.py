@@ -29,7 +29,8 @@ _CONNECT: dict[str, dict[str, Any]] = {
     "sqlite": {
         "isolation_level": None,
         "check_same_thread": False,
-        "cached_statements": 32,
+        # A cached statement keeps its last values, which can be megabytes.
+        "cached_statements": 0,
     },
     "postgresql": {
         "connect_timeout": 5,
@@ -95,6 +96,8 @@ class Database:
             ) from None
         event.listen(self._engine, "do_connect", self._make_file)
         event.listen(self._engine, "connect", self._start_session, insert=True)
+        if self.file:
+            event.listen(self._engine, "checkin", _drop_page_cache)
 
     def close(self) -> None:
         self._engine.dispose()
@@ -160,6 +163,12 @@ class Database:
                 if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or has_waited or not tries_left:
                     raise
                 time.sleep(0.05)
+
+
+def _drop_page_cache(connection: sqlite3.Connection | None, _: object) -> None:
+    """Each idle connection would keep 2 MB, which the next write by another makes useless."""
+    if connection:
+        connection.execute("PRAGMA shrink_memory")
 
 
 def _url(configured: settings.Database) -> URL:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from sqlalchemy import select
 
 from bayesmilter.classifier.features import FEATURE_VERSION
-from bayesmilter.store.columns import unpack
+from bayesmilter.store.columns import batches, unpack
 from bayesmilter.store.database import Transaction
 from bayesmilter.store.schema import history_features
 from bayesmilter.store.statements import insert_tuples
@@ -15,7 +15,9 @@ from bayesmilter.types import Features
 def add(tx: Transaction, packed: Mapping[str, bytes]) -> None:
     """`packed` has the features by scan id."""
     rows = [(scan_id, FEATURE_VERSION, packed[scan_id]) for scan_id in sorted(packed)]
-    insert_tuples(tx, history_features, rows, on_conflict="keep")
+    # The database copies a whole statement's values, and each row has several kilobytes.
+    for some in batches(rows, 50):
+        insert_tuples(tx, history_features, some, on_conflict="keep")
 
 
 def find(tx: Transaction, scan_id: str) -> Features | None:

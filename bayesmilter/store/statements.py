@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from importlib import import_module
 from itertools import chain
 from typing import Any, Literal
 
 from sqlalchemy import Dialect, Table, text
-from sqlalchemy.dialects import mysql, postgresql, sqlite
 
 from bayesmilter.store.columns import batches
 from bayesmilter.store.database import Transaction
@@ -57,17 +57,18 @@ def insert_tuples(
 
 @lru_cache
 def _statement(dialect: Dialect, table: Table, on_conflict: OnConflict) -> str:
-    family: Any = {"mariadb": mysql, "postgresql": postgresql, "sqlite": sqlite}[dialect.name]
+    is_mariadb = dialect.name == "mariadb"
+    family = import_module(f"sqlalchemy.dialects.{'mysql' if is_mariadb else dialect.name}")
     insert = family.insert(table).from_select(table.columns.keys(), text(_ROWS).columns())
     keys = list(table.primary_key)
     changes = {}
     for column in table.columns:
         if not column.primary_key:
-            new = (insert.inserted if family is mysql else insert.excluded)[column.key]
+            new = (insert.inserted if is_mariadb else insert.excluded)[column.key]
             changes[column.key] = column + new if on_conflict == "add" else new
     if on_conflict == "fail":
         pass
-    elif family is mysql:
+    elif is_mariadb:
         unchanged = {keys[0].key: keys[0]}
         insert = insert.on_duplicate_key_update(unchanged if on_conflict == "keep" else changes)
     elif on_conflict == "keep":

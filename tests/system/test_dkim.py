@@ -1,7 +1,9 @@
 """DKIM results, and how they travel from the wire to a mailbox."""
 
+import gc
 import hashlib
 import shutil
+import sys
 import time
 
 import pytest
@@ -140,6 +142,18 @@ async def test_an_answer_and_an_absence_are_kept_only_for_their_time(dns, monkey
         ):
             patch.setattr(time, "monotonic", lambda later=later: now + later)
             assert [resolver.cached(name, "TXT") for name in ("kept.test", "absent.test")] == known
+
+
+async def test_a_checked_message_is_freed_at_once(check, signer):
+    signed = signer.sign(message())
+    await check(signed)
+    gc.disable()
+    try:
+        holders = sys.getrefcount(signed)
+        await check(signed)
+        assert sys.getrefcount(signed) == holders
+    finally:
+        gc.enable()
 
 
 async def test_keys_are_cached(check, signer, dns):

@@ -4,7 +4,7 @@ A stored model depends on every constant here but the calibration: changing one 
 """
 
 import math
-from functools import lru_cache
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -56,7 +56,7 @@ PASSAGE_SHARE_WITHOUT_FACTS = 0.7
 
 def score(features: Features, rows: Ints, totals: Totals, lessons: int) -> tuple[float, Floats]:
     known = _knowledge_of_facts(features, rows, totals)
-    inputs, multipliers = _terms(features, rows, totals)
+    inputs, multipliers = _terms(features, rows, totals, known)
     evidence = inputs * multipliers
     margin = BIAS + float(np.add.reduce(evidence))
     for_youth = 1 + YOUTH * math.exp(-lessons / YOUTH_LESSONS)
@@ -68,7 +68,8 @@ def score(features: Features, rows: Ints, totals: Totals, lessons: int) -> tuple
 def lesson(features: Features, rows: Ints, totals: Totals, label: Label) -> Ints | None:
     """What to add to each weight, or None if the message is not to be counted at all."""
     sign = 1 if label == "spam" else -1
-    inputs, multipliers = _terms(features, rows, totals)
+    known = _knowledge_of_facts(features, rows, totals)
+    inputs, multipliers = _terms(features, rows, totals, known)
     margin = sign * (BIAS + float((inputs * multipliers).sum()))
     if margin >= SETTLED[label]:
         return None
@@ -92,7 +93,7 @@ def _trusted_share(margin: float) -> float:
     return CALIBRATION[-1][1]
 
 
-def _terms(features: Features, rows: Ints, totals: Totals) -> tuple[Floats, Floats]:
+def _terms(features: Features, rows: Ints, totals: Totals, known: float) -> tuple[Floats, Floats]:
     """Each token's input and its multiplier."""
     numbers, groups = rows.astype(np.float64), features.groups.tobytes()
     inputs, multipliers = token_ratios(features, numbers, totals), numbers[:, 2] / UNIT + BASE
@@ -102,7 +103,6 @@ def _terms(features: Features, rows: Ints, totals: Totals) -> tuple[Floats, Floa
     inputs *= np.array(scales).take(features.groups)
     words = groups.count(Group.BODY)
     if words > PASSAGE_BLOCKS * BLOCK_WORDS:
-        known = _knowledge_of_facts(features, rows, totals)
         share = known * PASSAGE_SHARE + (1 - known) * PASSAGE_SHARE_WITHOUT_FACTS
         _stress_worst_passage(inputs[:words], multipliers[:words], share)
     return inputs, multipliers
@@ -120,16 +120,24 @@ def _stress_worst_passage(inputs: Floats, multipliers: Floats, share: float) -> 
 
 def _worst_passage(evidence: Floats) -> tuple[int, int]:
     """The start and end of the passage that would score highest if it were the whole body."""
-    starts, ends, scales = _passages(len(evidence))
-    sums = np.concatenate(([0], evidence.cumsum()))
+    words = len(evidence)
+    starts, ends = _passages(math.ceil(words / BLOCK_WORDS))
+    ends = np.minimum(ends, words)
+    sums = np.zeros(words + 1)
+    evidence.cumsum(out=sums[1:])
+    scales = _scales(words.bit_length()).take(ends - starts)
     best = ((sums.take(ends) - sums.take(starts)) * scales).argmax()
     return starts.item(best), ends.item(best)
 
 
-@lru_cache(maxsize=300)
-def _passages(words: int) -> tuple[Ints, Ints, Floats]:
-    """Every passage of a body of so many words: its start, its end and its scale."""
-    edges = np.append(np.arange(0, words, BLOCK_WORDS), words)
-    first, last = np.triu_indices(len(edges), PASSAGE_BLOCKS)
-    starts, ends = edges[first], edges[last]
-    return starts, ends, 1 / np.sqrt(ends - starts + SLACK)
+@cache
+def _passages(blocks: int) -> tuple[Ints, Ints]:
+    """The start and end of every passage of a body that fills so many blocks."""
+    first, last = np.triu_indices(blocks + 1, PASSAGE_BLOCKS)
+    return first * BLOCK_WORDS, last * BLOCK_WORDS
+
+
+@cache
+def _scales(bits: int) -> Floats:
+    """For each length of a passage below 2**bits."""
+    return 1 / np.sqrt(np.arange(1 << bits) + SLACK)

@@ -9,8 +9,6 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Self, cast
 
-from imapclient import imap_utf7
-
 from bayesmilter.config.values import read_text
 from bayesmilter.errors import BayesmilterError
 from bayesmilter.mail.folders import role_of
@@ -158,6 +156,8 @@ def _expanded(paths: Iterable[Path]) -> list[Path]:
 def _is_discarded(name: str) -> bool:
     """Maildir++ writes a folder's whole path in its name: `.INBOX.Junk`, in IMAP's UTF-7."""
     if name.startswith(".") and re.search(r"&[\w+,]+-", name) and name.isascii():
+        from imapclient import imap_utf7
+
         name = imap_utf7.decode(name.encode())
     levels = (
         name.split(".")
