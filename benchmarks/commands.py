@@ -3,7 +3,9 @@
 Usage: python -m benchmarks.commands [MESSAGES IN THE SMALLER]
 """
 
+import math
 import random
+import shutil
 import subprocess
 import sys
 from contextlib import closing
@@ -12,12 +14,14 @@ from statistics import median
 from benchmarks import mail
 from benchmarks.measuring import machine, table
 from tests.lab.basics import free_port, open_folder
+from tests.lab.dovecot import dovecot
 from tests.lab.mail import corpus, hold, spam, train
 from tests.lab.postfix import postfix
 from tests.lab.site import COMMAND, Site
 
 NEW_WORDS = 5
 MESSAGES_A_DIGEST = 50
+MESSAGES_AN_ACCOUNT = 1000
 
 
 def cost(site, *arguments, stdin=subprocess.DEVNULL):
@@ -31,14 +35,19 @@ def cost(site, *arguments, stdin=subprocess.DEVNULL):
     return user + system, peak / 1024
 
 
-def write_mailboxes(folder, count):
+def growing(count):
     """Copies of the corpus, each with some words of its own, so that the model goes on growing."""
     chance = random.Random(0)
+    for label, content in mail.copies(corpus(), count):
+        head, gap, body = content.partition(b"\r\n\r\n")
+        words = b" ".join(b"w%x" % chance.getrandbits(32) for _ in range(NEW_WORDS))
+        yield label, b"%b%b%b\r\n%b" % (head, gap, words, body)
+
+
+def write_mailboxes(folder, count):
     with (folder / "ham").open("wb") as ham, (folder / "spam").open("wb") as junk:
-        for label, content in mail.copies(corpus(), count):
-            head, gap, body = content.replace(b"\nFrom ", b"\n>From ").partition(b"\r\n\r\n")
-            words = b" ".join(b"w%x" % chance.getrandbits(32) for _ in range(NEW_WORDS))
-            copy = b"From a Mon Apr 1 10:00 2030\n%b%b%b\r\n%b\n" % (head, gap, words, body)
+        for label, content in growing(count):
+            copy = b"From a Mon Apr 1 10:00 2030\n%b\n" % content.replace(b"\nFrom ", b"\n>From ")
             (ham if label == "ham" else junk).write(copy)
     return "--ham", folder / "ham", "--spam", folder / "spam"
 
@@ -49,6 +58,8 @@ def costs_at(count, folder, mta):
     found = {
         "`train`": cost(site, "train", *mailboxes),
         "`evaluate`": cost(site, "evaluate", *mailboxes),
+        "`train --imap`": cost_of_imap(Site(folder / f"imap{count}"), count),
+        "`filter`, with no server": cost_of_filter(site),
         "`db backup`": cost(site, "db", "backup", backup),
         "`db restore`": cost(empty, "db", "restore", backup),
         "`db rebuild`": cost(site, "db", "rebuild"),
@@ -66,6 +77,30 @@ def costs_at(count, folder, mta):
     found["`junk digest`"] = cost(empty, "junk", "digest")
     assert f" {count // MESSAGES_A_DIGEST} digests" in (empty.folder / "said").read_text()
     return found
+
+
+def cost_of_imap(site, count):
+    """From accounts that each hold 1,000 messages."""
+    with open_folder() as folder, dovecot(folder) as server:
+        users = [server.new_user() for _ in range(math.ceil(count / MESSAGES_AN_ACCOUNT))]
+        for user in users:
+            with server.login(user) as client:
+                for name in ("INBOX", "Junk"):
+                    client.select_folder(name)
+        for number, (label, content) in enumerate(growing(count)):
+            maildir = server.maildir(users[number // MESSAGES_AN_ACCOUNT])
+            file = maildir / (".Junk" if label == "spam" else "") / "cur" / f"{number}.lab:2,S"
+            file.write_bytes(content)
+            shutil.chown(file, "nobody")
+        found = cost(site.set(imap=[server.table(*users)]), "train", "--imap")
+    status = site.json("status")
+    assert status["ham"] + status["spam"] > 0.95 * count, status
+    return found
+
+
+def cost_of_filter(site):
+    with mail.recent()[0][1].open("rb") as file:
+        return cost(site, "filter", stdin=file)
 
 
 def taught_file(site):

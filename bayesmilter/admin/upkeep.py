@@ -31,7 +31,11 @@ def expire(site: Site, confirm: Confirm | None = None, slack: float = 0) -> dict
     """Returns how many rows left each table. Only the admin can vouch for a clock that jumped."""
     database, settings = site.database, site.settings
     with database.write() as tx:
-        now = clock.trusted_now(tx)
+        now, behind = clock.trusted_now(tx), clock.setback(tx, time.time())
+    if behind and confirm:
+        confirm(f"the clock has gone back {duration(behind)}; spam would be held by it again")
+        with database.write() as tx:
+            clock.trusted_now(tx, accept_system_clock=True)
     if (ahead := time.time() - now) > DAY:
         doubt = f"the clock is {duration(ahead)} ahead of the time that bayesmilter has seen pass"
         with database.read() as tx:

@@ -25,8 +25,9 @@ LISTED = 50
 
 def evaluate(
     context: typer.Context,
-    index: Annotated[
-        Path | None, typer.Argument(help="A TREC index: lines of `ham PATH` or `spam PATH`.")
+    arguments: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="INDEX", help="A TREC index: lines of `ham PATH` or `spam PATH`."),
     ] = None,
     ham: sources.Ham = None,
     spam: sources.Spam = None,
@@ -75,7 +76,9 @@ def evaluate(
     from bayesmilter.evaluation.samples import by_arrival, read_samples
     from bayesmilter.mail.mailboxes import Finder
 
-    if sum(map(bool, (index, ham or spam or imap, synthetic))) != 1:
+    more_ham, more_spam, index = sources.split_arguments(arguments or [])
+    ham, spam = [*(ham or []), *map(Path, more_ham)], [*(spam or []), *map(Path, more_spam)]
+    if len(index) + bool(ham or spam or imap) + synthetic != 1:
         raise BayesmilterError("give one of: an index, --ham and --spam, --imap, or --synthetic")
     if synthetic:
         return _synthetic(rule, as_json)
@@ -85,7 +88,7 @@ def evaluate(
         settings = settings.model_copy(update={"classifier": classifier})
     with Finder(skipped) as finder:
         if index:
-            mail = finder.indexed(index)
+            mail = finder.indexed(Path(index[0]))
         else:
             mail = sources.labelled(finder, settings, ham, spam, limit * imap, skipped)
         samples = read_samples(progress(mail, "Reading"), _secret(settings), skipped)

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -30,7 +31,14 @@ def is_path(name: str) -> bool:
     return name == "-" or os.path.exists(name) or bool(glob.glob(name))
 
 
-def after_option(option: str, arguments: list[str]) -> list[str]:
+def split_arguments(arguments: list[str]) -> tuple[list[str], list[str], list[str]]:
+    """Those that followed --ham, those that followed --spam, and the others."""
+    ham, spam = (_after_option(option, sys.argv) for option in ("--ham", "--spam"))
+    named = {*ham, *spam}
+    return ham, spam, [argument for argument in arguments if argument not in named]
+
+
+def _after_option(option: str, arguments: list[str]) -> list[str]:
     """The words that follow an option's own value, as when the shell expands `--spam */.Junk`.
 
     The parser takes them for arguments, and forgets which option they followed.

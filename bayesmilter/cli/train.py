@@ -1,6 +1,5 @@
 """`train`."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -43,8 +42,8 @@ def train(
 
     if not (ham or spam or imap):
         raise BayesmilterError("name some mail: --ham PATH, --spam PATH or --imap")
-    more_ham, more_spam = (sources.after_option(option, sys.argv) for option in ("--ham", "--spam"))
-    for stray in sorted({*(more or [])} - {*more_ham, *more_spam}):
+    more_ham, more_spam, strays = sources.split_arguments(more or [])
+    for stray in strays:
         raise BayesmilterError(f"put {stray} right after --ham or --spam")
     names: dict[Label, list[str]] = {
         "ham": (ham or []) + more_ham,

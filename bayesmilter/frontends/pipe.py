@@ -17,7 +17,7 @@ async def process(settings: Settings, headers: dict[str, str], content: bytes) -
     """The answer that the server would give."""
     with closing(Database(settings.database, lock_seconds=LOCK_SECONDS)) as database:
         metrics = Metrics()
-        loader = SnapshotLoader(database, settings.classifier, metrics)
+        loader = SnapshotLoader(database, settings.classifier, metrics, one_message=True)
         recorder = Recorder(database, metrics)
         screener = Screener(settings, database, loader, recorder, Resolver(settings.dns), metrics)
         await loader.catch_up()

@@ -1,14 +1,9 @@
 """Brings a database that an older version wrote up to date."""
 
-from contextlib import suppress
-from typing import get_args
-
 from bayesmilter.classifier.features import FEATURE_VERSION
 from bayesmilter.config import Settings
-from bayesmilter.errors import BayesmilterError
 from bayesmilter.learning.learner import open_learner
 from bayesmilter.store import Database, ledger, migrate, model
-from bayesmilter.types import Rule
 
 
 def upgrade(database: Database, settings: Settings) -> str:
@@ -25,10 +20,10 @@ def upgrade(database: Database, settings: Settings) -> str:
 
 
 def _with_stored_rule(database: Database, settings: Settings) -> Settings:
-    """Only `db rebuild` changes a model's rule. A model opens under no rule but its own."""
-    for rule in (settings.classifier.rule, *get_args(Rule)):
-        classifier = settings.classifier.model_copy(update={"rule": rule})
-        with suppress(BayesmilterError), database.read() as tx:
-            model.read(tx, classifier)
-            return settings.model_copy(update={"classifier": classifier})
-    return settings
+    """Only `db rebuild` changes a model's rule."""
+    with database.read() as tx:
+        state = model.read(tx, settings.classifier, any_rule=True)
+    if not any(state.model.taught.values()):
+        return settings
+    classifier = settings.classifier.model_copy(update={"rule": state.stored_rule})
+    return settings.model_copy(update={"classifier": classifier})

@@ -14,7 +14,7 @@ from bayesmilter.config import Settings
 from bayesmilter.errors import StoreError
 from bayesmilter.learning.automatic import candidate
 from bayesmilter.mail import headers
-from bayesmilter.mail.printable import printable
+from bayesmilter.mail.printable import duration, printable
 from bayesmilter.screening import forwarded
 from bayesmilter.screening.address_book import AddressBook
 from bayesmilter.screening.log_line import log_outcome
@@ -27,7 +27,8 @@ from bayesmilter.screening.snapshot import SnapshotLoader
 from bayesmilter.screening.threads import Threads
 from bayesmilter.smtp import replies
 from bayesmilter.smtp.codec import Reply
-from bayesmilter.store import Database, Transaction, held
+from bayesmilter.store import Database, Transaction, clock, held
+from bayesmilter.store.columns import time_of
 from bayesmilter.types import NO_FEATURES, Action, Decision, Mail, Reading
 
 LEARN_SECONDS = 25
@@ -97,6 +98,10 @@ class Screener:
     async def _hold(self, screened: Screened) -> None:
         def add(tx: Transaction) -> None:
             mail, decision, settings = screened.mail, screened.decision, self.settings
+            if behind := clock.setback(tx, time_of(screened.scan_id)):
+                # The copy would look old, and expire, as soon as the clock is mended.
+                doubt = f"the clock has gone back {duration(behind)}"
+                raise StoreError(f"{doubt}; if it is right, run `db prune`")
             edits = screened.edits(settings)
             if mail.client.address and not mail.own_hops:
                 edits.add.append(headers.received(mail.client, settings.hostname, screened.scan_id))

@@ -33,9 +33,19 @@ class _Update:
 
 
 class SnapshotLoader:
-    """`snapshot` is None until the database has answered once."""
+    """`snapshot` is None until the database has answered once.
 
-    def __init__(self, database: Database, classifier: Classifier, metrics: Metrics) -> None:
+    For `one_message`, the tokens stay in the database until they are asked for.
+    """
+
+    def __init__(
+        self,
+        database: Database,
+        classifier: Classifier,
+        metrics: Metrics,
+        one_message: bool = False,
+    ) -> None:
+        self._one_message = one_message
         self.snapshot: Snapshot | None = None
         self.tried = asyncio.Event()
         self._database = database
@@ -92,5 +102,7 @@ class SnapshotLoader:
                 if changed is not None:
                     state.model.table = old.state.model.table
                     return _Update(Snapshot(state, personal, old.loaded_rows), changed)
-            state.model.table = model.load_table(tx)
+            state.model.table = (
+                model.QueriedTable(self._database) if self._one_message else model.load_table(tx)
+            )
             return _Update(Snapshot(state, personal, len(state.model.table)), [])

@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, select, update
 
 from bayesmilter.store.database import Transaction
 from bayesmilter.store.schema import clock
+from bayesmilter.types import DAY
 
 CATCH_UP = 2
 UNWITNESSED_SECONDS = 3600
@@ -27,8 +28,15 @@ def trusted_now(tx: Transaction, accept_system_clock: bool = False) -> float:
     now = time.time()
     trusted = now if accept_system_clock else min(now, last.trusted + CATCH_UP * passed + 1)
     # A clock that is set far back would otherwise seem to jump when it is mended.
-    tx.execute(update(clock).values(trusted=max(trusted, last.trusted), boot=boot, uptime=uptime))
+    latest = trusted if accept_system_clock else max(trusted, last.trusted)
+    tx.execute(update(clock).values(trusted=latest, boot=boot, uptime=uptime))
     return trusted
+
+
+def setback(tx: Transaction, stamped: float) -> float:
+    """How far the clock had gone back when it gave this time, or 0 if by less than a day."""
+    behind: float = tx.execute(select(clock.c.trusted)).scalar_one() - stamped
+    return behind if behind > DAY else 0
 
 
 def lapsed(until: ColumnElement[float], seconds: float) -> ColumnElement[bool]:

@@ -12,8 +12,8 @@ from bayesmilter.classifier.scoring import Model, TokenTable
 from bayesmilter.config.learning import Classifier
 from bayesmilter.errors import BayesmilterError
 from bayesmilter.store import schema, tokens
-from bayesmilter.store.database import Transaction
-from bayesmilter.types import Ints
+from bayesmilter.store.database import Database, Transaction
+from bayesmilter.types import Ints, Rule
 
 _COUNTS_ONLY = {"naive", "top-words"}
 
@@ -29,6 +29,7 @@ class State:
     secret: bytes
     changed_at: float
     feature_version: int
+    stored_rule: Rule
 
     def next_sequence(self) -> int:
         self.sequence += 1
@@ -69,6 +70,7 @@ def read(
         row.secret,
         row.changed_at,
         row.feature_version,
+        row.rule,
     )
 
 
@@ -111,6 +113,19 @@ def load_rows(tx: Transaction, table: TokenTable, keys: Ints, query: bool = True
     table.put(keys, np.zeros((len(keys), 3), np.int64))
     for page in tokens.named(tx, keys) if query else ():
         table.put(page[:, 0].copy(), page[:, 1:])
+
+
+class QueriedTable(TokenTable):
+    """Reads each row from the database when it is first asked for."""
+
+    def __init__(self, database: Database) -> None:
+        super().__init__()
+        self._database = database
+
+    def rows(self, keys: Ints) -> Ints:
+        with self._database.read() as tx:
+            load_rows(tx, self, keys)
+        return super().rows(keys)
 
 
 def _check_features(version: int) -> None:

@@ -12,6 +12,8 @@ from bayesmilter.store.schema import ledger, reports
 from bayesmilter.store.statements import insert_rows
 from bayesmilter.types import USER_SOURCES, Label, Source
 
+FEW_MESSAGES = 400
+
 
 class Vote(NamedTuple):
     """A stored report. `waiting` says why it waits for the admin, and is empty if it counts."""
@@ -87,6 +89,9 @@ def about(tx: Transaction, identities: Sequence[str]) -> dict[str, list[Vote]]:
 def find(tx: Transaction, selection: Selection, newest: int | None = None) -> list[Vote]:
     """Oldest first, or if `newest` is given that many, newest first."""
     query = select(reports).where(_condition(selection))
+    if selection.messages is not None and len(selection.messages) <= FEW_MESSAGES:
+        named = [storable(name) for name in selection.messages]
+        query = query.where(reports.c.identity.in_(named) | reports.c.message_id.in_(named))
     order = reports.c.sequence.desc() if newest else reports.c.sequence.asc()
     votes = (named_row(Vote, row) for row in tx.execute(query.order_by(order).limit(newest)))
     if selection.messages is None:

@@ -11,7 +11,7 @@ from bayesmilter.admin import upkeep
 from bayesmilter.admin.junk import JunkQueue
 from bayesmilter.errors import BayesmilterError
 from bayesmilter.learning import learn
-from bayesmilter.store import held, leases
+from bayesmilter.store import clock, held, leases
 from bayesmilter.types import DAY
 from tests.lab.basics import need_root, run
 from tests.lab.mail import hold, message, report, spam
@@ -134,6 +134,19 @@ def test_expiry_goes_on_after_the_clock_was_far_behind(site, monkeypatch):
     upkeep.expire(site.admin)
     set_clock(monkeypatch, 0)
     assert upkeep.expire(site.admin)["held"] == 1
+
+
+def test_the_admin_can_vouch_for_a_clock_that_has_gone_back(site, monkeypatch):
+    def setback():
+        with site.database.read() as tx:
+            return round(clock.setback(tx, time.time()) / DAY)
+
+    set_clock(monkeypatch, -10)
+    upkeep.expire(site.admin)
+    assert setback() == 10
+    asked = []
+    upkeep.expire(site.admin, asked.append)
+    assert (setback(), len(asked)) == (0, 1)
 
 
 def test_nothing_stays_parked_after_the_clock_is_set_back(site, monkeypatch):

@@ -4,8 +4,9 @@ import re
 
 import numpy as np
 import pytest
+from scipy.special import log_expit
 from scipy.stats import binom
-from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.metrics import roc_auc_score
 
 from bayesmilter.evaluation import figures
 from tests.lab.mail import ham, message, spam
@@ -36,7 +37,7 @@ def test_the_figures_follow_from_the_scores_and_no_database_is_made(new_site, in
     labels = [row[1] == "spam" for row in rows[300:]]
     odds = np.array([float(row[2]) for row in rows[300:]])
     assert found["roca"] == pytest.approx(100 * (1 - roc_auc_score(labels, odds)))
-    assert found["log_loss"] == pytest.approx(log_loss(labels, 1 / (1 + np.exp(-odds))), rel=1e-3)
+    assert found["log_loss"] == pytest.approx(-log_expit(np.where(labels, odds, -odds)).mean())
     assert found["missed"] == sum(row[1] == "spam" != row[3] for row in rows[300:])
     assert [junked["path"] for junked in found["junked_messages"]] == ["=590"]
     assert "Too little mail" in found["recommendation"]
@@ -93,3 +94,12 @@ def test_the_recommended_ratio_is_the_lowest_that_keeps_the_budget():
     assert figures.recommend(good, 0.001)[0] == 300
     assert figures.recommend(good[:2994], 0.001)[0] is None
     assert figures.recommend(good[:2995], 0.001)[0] == 10
+
+
+def test_one_option_takes_several_paths(new_site, index):
+    site, files = new_site(), [index.with_name(f"={number}") for number in range(6)]
+    scores = index.with_name("scores")
+    site.run("evaluate", "--ham", *files[::2], "--spam", *files[1::2], "--scores", scores)
+    expected = [[str(file), ("ham", "spam")[number % 2]] for number, file in enumerate(files)]
+    assert sorted(row[:2] for row in read_scores(scores)) == expected
+    assert "give one of" in site.fails("evaluate", index, index)

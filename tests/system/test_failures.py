@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.lab.basics import eventually
-from tests.lab.mail import Smtp, deliver, field, ham, message, send
+from tests.lab.mail import Smtp, deliver, field, ham, message, send, spam
 
 BREAK_READING = """
 from bayesmilter.classifier import features
@@ -57,3 +57,13 @@ def test_one_client_cannot_take_all_the_room(serve, user):
             assert eventually(lambda: more.say("RSET") and more.say(announce).startswith("452"))
         deliver(port, message("x" * 49_000), user, source="127.0.0.3")
         assert sorted(hog.say(".")[:3] for hog in hogs) == ["250"] * 4 + ["452"] * 5
+
+
+def test_spam_is_not_held_under_a_clock_that_has_gone_back(serve, site, dovecot, user):
+    """Its copy would be past `junk.keep_days` as soon as the clock was mended."""
+    behind = "import time; real = time.time; time.time = lambda: real() - 400 * 86400"
+    deliver(serve("milter", behind, policy={"action": "divert"}), spam(), user)
+    (copy,) = dovecot.messages(user, "Junk")
+    assert field(copy, "X-Spam-Flag") == ["YES"]
+    assert "the clock has gone back" in site.log()
+    assert site.json("status")["held_messages"] == 0

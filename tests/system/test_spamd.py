@@ -8,6 +8,8 @@ import zlib
 
 import pytest
 
+from bayesmilter.frontends import pipe
+from bayesmilter.store import tokens
 from tests.lab.basics import eventually, free_port, need_root, open_folder, program, run
 from tests.lab.mail import field, ham, message, spam
 
@@ -155,6 +157,11 @@ def test_filter_with_and_without_a_server(site):
     assert site.log().count("verdict=spam") == 1
     site.stop()
     assert site.json("status")["verdicts"] == {"spam": 2}
+
+
+async def test_filter_without_a_server_reads_only_the_tokens_that_it_needs(site, monkeypatch):
+    monkeypatch.delattr(tokens, "everything")
+    assert b"X-Spam-Flag: YES" in await pipe.process(site.settings, {}, spam())
 
 
 @pytest.mark.parametrize("broken", ["bayesmilter.toml", "site.db"])
