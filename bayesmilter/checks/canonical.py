@@ -39,7 +39,8 @@ def body_hash(content: bytes, start: int, relaxed: bool) -> tuple[bytes, int]:
             chunk = _relaxed(chunk)
         # Line ends count only once text follows them.
         if text := chunk.rstrip(b"\r\n"):
-            digest.update(b"\r\n" * line_ends + text)
+            digest.update(b"\r\n" * line_ends)
+            digest.update(text)
             length += 2 * line_ends + len(text)
             line_ends = 0
         line_ends += (len(chunk) - len(text)) // 2
@@ -51,10 +52,13 @@ def body_hash(content: bytes, start: int, relaxed: bool) -> tuple[bytes, int]:
 
 def _relaxed(lines: bytes) -> bytes:
     """Drops each blank that stands before another, or before a line end."""
-    data = np.frombuffer(lines.replace(b"\t", b" "), np.uint8)
+    lines = lines.replace(b"\t", b" ")
+    if b" " not in lines:
+        return lines
+    data = np.frombuffer(lines, np.uint8)
     blank = data == 32
     needless = blank[:-1] & (blank[1:] | (data[1:] == 13))
-    return b"".join((data[:-1][~needless].data, data[-1:].data))
+    return data[:-1][~needless].tobytes() + lines[-1:] if needless.any() else lines
 
 
 def _chunks(content: bytes, start: int) -> Iterator[bytes]:

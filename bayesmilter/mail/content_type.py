@@ -5,6 +5,7 @@ from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
 from bayesmilter.mail.message import Fields, first
+from bayesmilter.mail.remembering import remembering
 from bayesmilter.mail.text import decode_field, decode_text
 
 FIELDS = ("content-type", "content-transfer-encoding", "content-disposition", "content-id")
@@ -37,7 +38,14 @@ class Declared(NamedTuple):
 
 def declared(fields: Fields, default_type: str, limit: int) -> Declared:
     """Reads `limit` characters of each field."""
-    written = [first(fields, name)[:limit].replace("\r", "").replace("\n", "") for name in FIELDS]
+    values = [first(fields, name)[:limit].replace("\r", "").replace("\n", "") for name in FIELDS]
+    return _declared("\n".join([*values, default_type]))
+
+
+@remembering(100, longest=200)
+def _declared(lines: str) -> Declared:
+    """Most parts are declared in one of a few ways."""
+    *written, default_type = lines.split("\n")
     kind, encoding, disposition = map(_without_comments, written[:3])
     parameters = _parameters(disposition) | _parameters(kind)
     boundaries = [parameters.get("boundary")]

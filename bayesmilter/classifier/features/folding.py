@@ -61,6 +61,8 @@ def fold(text: str) -> Plain:
 
 def _look_alikes(text: str) -> dict[str, str]:
     """The words that are in disguise, each with its plain spelling."""
+    if not _is_mixed("".join(filter(_is_letter, set(text)))):
+        return {}
     words = [word for word in dict.fromkeys(_LETTERS.findall(text)) if not word.isascii()]
     mixed = [word for word in words if _is_mixed(word)]
     if not mixed:
@@ -78,6 +80,11 @@ def _look_alikes(text: str) -> dict[str, str]:
 
 def _is_mixed(word: str) -> bool:
     return len(kinds := set(map(_kind, word))) > 1 or kinds == {"variant"}
+
+
+@lru_cache(maxsize=4096)
+def _is_letter(character: str) -> bool:
+    return bool(_LETTERS.match(2 * character))
 
 
 @lru_cache(maxsize=4096)

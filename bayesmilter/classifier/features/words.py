@@ -22,6 +22,7 @@ MAX_PIECES = 50_000
 _CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003134f"
 _LETTERS = rf"[[\p{{L}}\p{{N}}]--[{_CJK}]][[\p{{L}}\p{{N}}\p{{M}}]--[{_CJK}]]*+"
 _WORD = regex.compile(rf"[{_CJK}]|[$€£¥₹₽₩]?{_LETTERS}(?>['.-]{_LETTERS})*+[!%]?", regex.V1)
+_CJK_LETTER = re.compile(f"[{_CJK}]")
 _UNSPACED = regex.compile(r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]\p{M}*+")
 _SPACE = re.compile(r"\s")
 _CONTROLS = re.compile(r"[\0-\x08\x0e-\x1b\x7f]+")
@@ -100,8 +101,9 @@ def _all_words(text: str) -> list[str]:
     if text.isascii():
         found = _ASCII_WORD.findall(text)
     else:
+        is_spaced = not _CJK_LETTER.search(text)
         for piece in text.split():
-            if piece.isascii() and piece.isalnum():
+            if piece.isalnum() and (is_spaced or piece.isascii()):
                 found.append(piece)
             else:
                 found += (_ASCII_WORD if piece.isascii() else _WORD).findall(piece)
