@@ -31,3 +31,8 @@ def test_past_its_budget_all_of_a_page_counts_as_shown(budget):
     assert page.text.split() == ["one", "two"]
     assert page.over_budget
     assert [anchor.target for anchor in page.anchors] == ["//a.test"]
+
+
+@pytest.mark.parametrize("level", ["<div>", "<svg><a href=//a.test>", "<table><tr><td><a href=x>"])
+def test_the_deepest_page_is_read(level):
+    assert render(level * 3000 + "seen", Budget()).text.strip() == "seen"

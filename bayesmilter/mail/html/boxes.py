@@ -10,7 +10,8 @@ from functools import lru_cache
 from bayesmilter.mail.html.declarations import Block, Style
 from bayesmilter.mail.html.look import Look, look_of, may_lie_under_text, starts_a_line
 
-MAX_REMEMBERED_BLOCKS = 10
+MAX_REMEMBERED_BLOCKS = 4
+"""From style sheets, for one element. A remembered box keeps its blocks in memory."""
 
 
 @dataclass(slots=True, eq=False)

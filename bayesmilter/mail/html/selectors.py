@@ -24,17 +24,17 @@ class Selector(NamedTuple):
     names: list[str]
 
 
-@remembering(512, longest=500)
+@remembering(512, longest=200)
 def selectors_in(listed: str) -> list[Selector]:
     return [Selector(text, _names(text)) for text in map(str.strip, _SELECTOR.findall(listed))]
 
 
 def _names(selector: str) -> list[str]:
     names = _NAME.findall(selector.lower()) if _PLAIN.fullmatch(selector) else []
-    return names if len(names) == selector.count(".") + selector.count("#") else []
+    return names[-3:] if len(names) == selector.count(".") + selector.count("#") else []
 
 
-@remembering(512, longest=500)
+@remembering(512, longest=200)
 def weigh(selector: str) -> tuple[Specificity, int]:
     """Its specificity, and how many simple tests it is made of."""
     bare = _WHERE.sub("", _ATTRIBUTE.sub(".", selector))

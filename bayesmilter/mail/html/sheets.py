@@ -10,6 +10,8 @@ from bayesmilter.mail.html.values import SCREEN_PIXELS, pixels
 from bayesmilter.mail.remembering import remembering
 
 PHONE_PIXELS = 375
+MAX_REMEMBERED_PIECES = 600
+"""Rules and selectors take far more memory than their text."""
 
 _STRING = r""""(?>[^"\\\n]++|\\.)*+"?|'(?>[^'\\\n]++|\\.)*+'?"""
 _OPAQUE = rf"""\\.|{_STRING}|[uU][rR][lL]\((?!\s*+["'])[^)]*+"""
@@ -35,7 +37,9 @@ class Rule(NamedTuple):
 
 
 def rules_in(sheet: str, holds: Holds) -> list[Rule]:
-    return _remembered_rules(sheet) if holds is Holds.ALWAYS else list(_rules(sheet, holds))
+    if holds is Holds.ALWAYS and sum(map(sheet.count, "{},")) <= MAX_REMEMBERED_PIECES:
+        return _remembered_rules(sheet)
+    return list(_rules(sheet, holds))
 
 
 @remembering(100, longest=30_000)
