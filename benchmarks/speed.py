@@ -13,6 +13,7 @@ from statistics import mean, median
 
 from benchmarks import mail, rspamd
 from benchmarks.clients import as_smtp_data, as_spamd_request, by_smtp, by_spamd, drive
+from benchmarks.kinds import Kinds
 from benchmarks.measuring import (
     children_cpu_seconds,
     cpu_seconds,
@@ -100,6 +101,22 @@ def run_rounds(cases, rounds, servers):
                 server.drain()
 
 
+def other_kinds(kinds, rounds, sides):
+    """`sides` has the Postfix and the processes of each filter."""
+    found = {}
+    for number in range(rounds + 1):
+        for name, sent in kinds.all().items():
+            pair = found.setdefault(
+                f"Milter, 8 at once: {name}",
+                [Case(by_smtp, mta.ports["milter"], [], 8, processes) for mta, processes in sides],
+            )
+            for case, (mta, _) in zip(pair, sides, strict=True):
+                case.messages = [as_smtp_data(m.content, m.sender) for m in sent]
+                case.take_turn(counts=number > 0)
+                mta.drain()
+    return found
+
+
 def cells(ours, theirs):
     ratios = [mine / other for mine, other in zip(ours.rates, theirs.rates, strict=True)]
     return [
@@ -128,6 +145,8 @@ def main(rounds=5):
         cases = list(dict.fromkeys(case for pair in compared.values() for case in pair))
         run_rounds(cases, int(rounds), (our_mta, their_mta))
         sizes = memory(site.process), memory(*peer.as_milter)
+        sides = (our_mta, [site.process]), (their_mta, peer.as_milter)
+        compared |= other_kinds(Kinds(dns), int(rounds), sides)
 
         theirs = Counter(name for sent in new for name in rspamd.symbols(peer, *sent))
         asked = [
