@@ -48,10 +48,8 @@ def _is_valid(tags: Tags) -> bool:
     """RFC 6376 section 6.1.1."""
     if not (tags.keys() >= _REQUIRED and tags[b"v"] == b"1" and tags[b"a"] in _ALGORITHMS):
         return False
-    if (
-        not _DOMAIN.fullmatch(domain := tags[b"d"].lower())
-        or tags.get(b"q", b"dns/txt") != b"dns/txt"
-    ):
+    domain = tags[b"d"].lower()
+    if not _DOMAIN.fullmatch(domain) or tags.get(b"q", b"dns/txt") != b"dns/txt":
         return False
     if b"i" in tags and not tags[b"i"].lower().endswith((b"@" + domain, b"." + domain)):
         return False

@@ -42,6 +42,12 @@ HOSTILE = {
     "combining marks": lambda: HEAD + b"\r\nvisible a" + "\u0316\u0301".encode() * 10**6,
     "unclosed tags": lambda: HTML + b"<a <!-- <style " * 10**5,
     "hidden elements": lambda: HTML + b"<p style='display:none'><p hidden " * 10**5,
+    "many selectors around many nested rules": lambda: (
+        HTML + b"<style>" + b".a," * 20_000 + b".a{" + b"{}" * 20_000 + b"}</style>"
+    ),
+    "a long selector around many nested rules": lambda: (
+        HTML + b"<style>" + b"a" * 300_000 + b"{" + b"color:red{}" * 30_000 + b"}</style>"
+    ),
     "huge entity": lambda: HTML + b"&#" + b"9" * 5000 + b"; &" * 10**5,
     "the longest words": lambda: (
         HEAD + b"\r\nvisible " + " ".join(_long_word(n) for n in range(3000)).encode()

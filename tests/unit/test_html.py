@@ -33,6 +33,12 @@ def test_past_its_budget_all_of_a_page_counts_as_shown(budget):
     assert [anchor.target for anchor in page.anchors] == ["//a.test"]
 
 
+@pytest.mark.parametrize("selectors", [".a," * 2000 + ".a", "a" * 10_000], ids=["many", "long"])
+def test_selectors_are_paid_for_again_with_each_nested_rule(selectors):
+    sheet = selectors + "{" + "color:red{}" * 2000 + "}"
+    assert render(f"<style>{sheet}</style>seen", Budget()).over_budget
+
+
 @pytest.mark.parametrize("level", ["<div>", "<svg><a href=//a.test>", "<table><tr><td><a href=x>"])
 def test_the_deepest_page_is_read(level):
     assert render(level * 3000 + "seen", Budget()).text.strip() == "seen"

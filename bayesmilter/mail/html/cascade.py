@@ -31,9 +31,8 @@ def blocks_by_element(document: Document, size: int, budget: Budget) -> dict[Ele
     for element in document.select(defaults.HIDDEN):
         found[element].append(defaults.HIDDEN_STYLE)
     if rules := _rules(document, budget):
-        for _, block, elements in sorted(
-            _matches(rules, document, size, budget), key=itemgetter(0)
-        ):
+        matches = _matches(rules, document, size, budget)
+        for _, block, elements in sorted(matches, key=itemgetter(0)):
             for element in elements:
                 found[element].append(block)
     return found
@@ -56,6 +55,7 @@ def _names_in(document: Document) -> set[str]:
 
 
 def _matches(rules: list[Rule], document: Document, size: int, budget: Budget) -> list[Match]:
+    budget.spend(selector_tests=sum([len(rule.selectors) for rule in rules]))
     matches, names = [], _names_in(document)
     for selectors, declarations, holds in rules:
         selected, certain, block = [], holds is Holds.ALWAYS, None

@@ -36,7 +36,8 @@ def _names(selector: str) -> list[str]:
 
 @remembering(512, longest=200)
 def weigh(selector: str) -> tuple[Specificity, int]:
-    """Its specificity, and how many simple tests it is made of."""
+    """Its specificity, and how many simple tests it costs. A long one is slow to parse."""
     bare = _WHERE.sub("", _ATTRIBUTE.sub(".", selector))
     classes = bare.count(".") + len(_PSEUDO_CLASS.findall(bare))
-    return (bare.count("#"), classes, len(_TAG.findall(bare))), len(_COMPOUND.split(selector))
+    tests = len(_COMPOUND.split(selector)) + len(selector) // 50
+    return (bare.count("#"), classes, len(_TAG.findall(bare))), tests

@@ -51,20 +51,23 @@ def _rules(sheet: str, holds: Holds) -> Iterator[Rule]:
     if "/*" in sheet:
         sheet = "".join(_UP_TO_COMMENT.findall(sheet))
     # One entry for each open brace. An at-rule has no selectors.
-    stack: list[tuple[str, Holds]] = []
+    stack: list[tuple[list[Selector] | None, Holds]] = []
     for text, brace in _UP_TO_BRACE.findall(sheet):
-        selectors, outer = stack[-1] if stack else ("", holds)
-        if selectors and outer:
-            yield Rule(selectors_in(selectors), text, outer)
-        if brace == "{" and selectors:
-            stack.append((text.rpartition(";")[2].replace("&", "*"), min(outer, Holds.SOMETIMES)))
-        elif brace == "{":
-            stack.append(_opened(text, outer))
+        selectors, outer = stack[-1] if stack else (None, holds)
+        if selectors is not None and outer:
+            yield Rule(selectors, text, outer)
+        if brace == "{":
+            listed, inner = _opened(text, outer) if selectors is None else _nested(text, outer)
+            stack.append((selectors_in(listed) if listed else None, inner))
         elif stack:
             stack.pop()
         elif brace:
             # A browser takes a stray brace as part of the next selector, and drops that rule.
             holds = min(holds, Holds.SOMETIMES)
+
+
+def _nested(text: str, outer: Holds) -> tuple[str, Holds]:
+    return text.rpartition(";")[2].replace("&", "*"), min(outer, Holds.SOMETIMES)
 
 
 def _opened(prelude: str, outer: Holds) -> tuple[str, Holds]:
