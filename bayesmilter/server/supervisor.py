@@ -1,7 +1,6 @@
 """`serve`: checks what can be checked, then runs the workers until it is told to stop."""
 
 import asyncio
-import ctypes
 import gc
 import logging
 import os
@@ -20,11 +19,11 @@ from bayesmilter.config.console import BLOCKED_BY_BROWSERS
 from bayesmilter.errors import BayesmilterError, ConfigError, StoreError
 from bayesmilter.frontends import local, proxy
 from bayesmilter.screening.metrics import Metrics
+from bayesmilter.server import heap
 from bayesmilter.server.sockets import Sockets, address_of, listen
 from bayesmilter.server.worker import Worker
 from bayesmilter.store import Database, migrate, model
 
-_M_ARENA_MAX = -8
 _SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD}
 
 log = logging.getLogger(__name__)
@@ -33,7 +32,7 @@ log = logging.getLogger(__name__)
 def serve(load: Callable[[], Settings]) -> NoReturn:
     settings = load()
     _start_logging()
-    _use_one_heap()
+    heap.share_among_threads()
     _check(settings)
     with suppress(ValueError):
         hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
@@ -56,12 +55,6 @@ def _start_logging() -> None:
     # What the logging manual says to switch off when records come fast.
     logging._srcfile = None
     logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
-
-
-def _use_one_heap() -> None:
-    """glibc gives each thread a heap, whose free memory no other can use. Ours take turns."""
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_ARENA_MAX, 1)
 
 
 def _check(settings: Settings) -> None:

@@ -19,6 +19,7 @@ from bayesmilter.frontends.milter import session as milter
 from bayesmilter.frontends.spamd.session import SpamdSession
 from bayesmilter.screening import Recorder, Screener, SnapshotLoader
 from bayesmilter.screening.metrics import Metrics
+from bayesmilter.server import heap
 from bayesmilter.server.jobs import Jobs
 from bayesmilter.server.sockets import BACKLOG, Sockets
 from bayesmilter.store import Database
@@ -130,6 +131,7 @@ class Worker:
         while True:
             self._metrics.set("heartbeat", time.time())
             self._metrics.set("scan_overdue", self._screener.scanner.threads.overdue)
+            heap.give_back()
             await asyncio.sleep(1)
 
     async def _drain(self) -> None:
