@@ -113,9 +113,7 @@ def single_calls(folder):
     _, path = mail.recent()[0]
 
     def calls(site):
-        with path.open("rb") as file:
-            piped = cost(site, "filter", stdin=file)[0]
-        return cost(site, "classify", path)[0], piped
+        return cost(site, "classify", path)[0], cost_of_filter(site)[0]
 
     with closing(train(Site(folder / "calls"))) as site:
         site.set(milter={"listen": f"127.0.0.1:{free_port()}"})

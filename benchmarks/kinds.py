@@ -3,7 +3,7 @@
 import base64
 import random
 
-from benchmarks.mail import Sent
+from benchmarks.mail import Sent, publish
 from tests.lab.mail import OUTSIDE
 from tests.lab.signing import Signer
 
@@ -30,8 +30,7 @@ class Kinds:
         return {name: [make() for _ in range(count)] for name, (count, make) in makers.items()}
 
     def _signed(self, rest, domain="known.test", spf=f"ip4:{OUTSIDE}"):
-        self._dns.add_text(domain, f"v=spf1 {spf} -all")
-        self._dns.add_text(f"_dmarc.{domain}", "v=DMARC1; p=none")
+        publish(self._dns, domain, spf)
         return Sent(f"a@{domain}", self._signer.sign(_HEAD % domain.encode() + rest, domain))
 
     def _attachment(self, size):
@@ -51,9 +50,9 @@ class Kinds:
 
     def _large_sender(self):
         for part in range(3):
-            networks = [f"ip4:10.{part}.{n}.0/24" for n in range(12)] + [f"ip4:{OUTSIDE}"] * (
-                part == 2
-            )
+            networks = [f"ip4:10.{part}.{n}.0/24" for n in range(12)]
+            if part == 2:
+                networks.append(f"ip4:{OUTSIDE}")
             self._dns.add_text(f"{part}.large.test", f"v=spf1 {' '.join(networks)} ~all")
         includes = " ".join(f"include:{part}.large.test" for part in range(3))
         return self._signed(b"\r\nHello.\r\n", "large.test", includes)

@@ -28,6 +28,12 @@ def recent():
     return [(label, folder / path) for label, path in entries if not path.startswith("bounces")]
 
 
+def publish(dns, domain, mechanisms):
+    """The domain's SPF and DMARC records."""
+    dns.add_text(domain, f"v=spf1 {mechanisms} -all")
+    dns.add_text(f"_dmarc.{domain}", "v=DMARC1; p=none")
+
+
 def signed(dns, messages):
     """Each by its own From domain, whose records exist only in the lab's DNS."""
     signer, found = Signer(dns), []
@@ -38,8 +44,7 @@ def signed(dns, messages):
         content = _NO_SENDER.sub(b"From: a@sender%d.test\r" % number, content, count=1)
         domain = summarise(parse(content)).author.rpartition("@")[2]
         if re.fullmatch(r"[a-z0-9-]+(\.[a-z0-9-]+)+", domain):
-            dns.add_text(domain, f"v=spf1 ip4:198.51.100.0/24 ip4:{OUTSIDE} -all")
-            dns.add_text(f"_dmarc.{domain}", "v=DMARC1; p=none")
+            publish(dns, domain, f"ip4:198.51.100.0/24 ip4:{OUTSIDE}")
             with suppress(dkim.DKIMException):
                 found.append(Sent(f"bounce@{domain}", signer.sign(content, domain)))
     return found

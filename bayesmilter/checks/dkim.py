@@ -5,7 +5,7 @@ import time
 
 from bayesmilter.checks.canonical import RawField
 from bayesmilter.checks.inquiry import Inquiry
-from bayesmilter.checks.signatures import MAX_SIGNATURE_BYTES, listed
+from bayesmilter.checks.signatures import KEY_TYPES, MAX_SIGNATURE_BYTES, listed
 from bayesmilter.checks.tags import Tags, read_tags
 from bayesmilter.errors import DnsError
 from bayesmilter.types import CheckResult
@@ -14,7 +14,7 @@ MAX_SIGNATURES = 5
 CLOCK_SLACK_SECONDS = 10 * 3600
 
 _REQUIRED = {b"v", b"a", b"b", b"bh", b"d", b"h", b"s"}
-_ALGORITHMS = (b"rsa-sha256", b"ed25519-sha256", b"rsa-sha1")
+_ALGORITHMS = (*KEY_TYPES, b"rsa-sha1")
 _DOMAIN = re.compile(rb"[\w.-]{1,200}")
 
 

@@ -22,11 +22,11 @@ MAX_HEADER_LINES = 2000
 MAX_SIGNATURE_BYTES = 4096
 MAX_SIGNED_FIELDS = 200
 KEY_BITS = range(1024, 8193)
+KEY_TYPES = {b"rsa-sha256": b"rsa", b"ed25519-sha256": b"ed25519"}
 
 _FIELD = re.compile(rb"^([!-9;-~]++[ \t]*+):([^\n]*+\n(?>[ \t][^\n]*+\n)*+)", re.MULTILINE)
 _NAME = re.compile(rb"(?=.{1,200}$)[\w-]{1,63}(?:\.[\w-]{1,63})*")
 _STYLE = re.compile(rb"(simple|relaxed)(?:/(simple|relaxed))?")
-_KEY_TYPES = {b"rsa-sha256": b"rsa", b"ed25519-sha256": b"ed25519"}
 
 
 class Key(NamedTuple):
@@ -60,11 +60,11 @@ class SignedMessage:
             return "permerror"
         if len(names) > MAX_SIGNED_FIELDS:
             return "permerror"
-        if tags[b"a"] not in _KEY_TYPES:
+        if tags[b"a"] not in KEY_TYPES:
             return "policy"  # RFC 8301 retires rsa-sha1.
         records = texts((b"%s._domainkey.%s" % (tags[b"s"], tags[b"d"])).decode())
         key = _key(next((record for record in records if b"p=" in record), b""))
-        if key.kind != _KEY_TYPES[tags[b"a"]]:
+        if key.kind != KEY_TYPES[tags[b"a"]]:
             return "permerror"
         if b"y" in key.flags:
             return "neutral"  # RFC 6376 section 3.6.1: mail under a test key counts as unsigned.

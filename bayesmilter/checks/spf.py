@@ -39,9 +39,6 @@ class _Query(spf.query):  # type: ignore[misc]
     def dns_txt(self, name: str) -> list[Any]:
         return self.dns(name, "TXT")
 
-    def set_ip(self, address: str) -> None:
-        self.__dict__.update(_about_client(address))
-
     def validate_mechanism(self, mechanism: str) -> Any:
         """A large sender's records list dozens of networks, which mean the same in any record."""
         if _FIXED_MECHANISM.fullmatch(mechanism):
@@ -84,12 +81,6 @@ def check(inquiry: Inquiry) -> list[CheckResult]:
     except Exception:  # pyspf lets AssertionError, ValueError and others escape.
         outcome = "permerror"
     return [CheckResult("spf", outcome, domain, outcome == "pass" and inquiry.is_aligned(domain))]
-
-
-@lru_cache(maxsize=1000)
-def _about_client(address: str) -> dict[str, Any]:
-    query = spf.query(address, "", "")
-    return {name: vars(query)[name] for name in ("ipaddr", "iplist", "c", "i", "v", "A", "cidrmax")}
 
 
 @lru_cache(maxsize=2000)

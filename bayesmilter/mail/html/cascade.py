@@ -57,29 +57,28 @@ def _names_in(document: Document) -> set[str]:
 def _matches(rules: list[Rule], document: Document, size: int, budget: Budget) -> list[Match]:
     budget.spend(selector_tests=sum([len(rule.selectors) for rule in rules]))
     matches, names = [], _names_in(document)
-    for selectors, declarations, holds in rules:
-        selected, certain, block = [], holds is Holds.ALWAYS, None
-        for selector, needed in selectors:
-            if not names.issuperset(needed):
-                continue
-            specificity, tests = weigh(selector)
-            budget.spend(selector_tests=(size + 20) * tests)
-            block = block or read_block(declarations)
-            try:
-                if _says_anything(block, certain) and (elements := document.select(selector)):
-                    selected.append((specificity, elements))
-            except ValueError:
-                # A browser drops the whole rule, unless it knows a selector that we do not.
-                certain = False
-        if block and selected:
-            block = block if certain else _revealing(block)
-            matches += [(specificity, block, elements) for specificity, elements in selected]
+    for rule in rules:
+        if possible := [text for text, needed in rule.selectors if names.issuperset(needed)]:
+            matches += _matches_of(rule, possible, document, size, budget)
     return matches
 
 
-def _says_anything(block: Block, certain: bool) -> bool:
-    block = block if certain else _revealing(block)
-    return bool(block.normal or block.important)
+def _matches_of(
+    rule: Rule, selectors: list[str], document: Document, size: int, budget: Budget
+) -> list[Match]:
+    written = read_block(rule.declarations)
+    block = written if rule.holds is Holds.ALWAYS else _revealing(written)
+    selected = []
+    for selector in selectors:
+        specificity, tests = weigh(selector)
+        budget.spend(selector_tests=(size + 20) * tests)
+        try:
+            if (block.normal or block.important) and (elements := document.select(selector)):
+                selected.append((specificity, elements))
+        except ValueError:
+            # A browser drops the whole rule, unless it knows a selector that we do not.
+            block = _revealing(written)
+    return [(specificity, block, elements) for specificity, elements in selected]
 
 
 @lru_cache(maxsize=256)

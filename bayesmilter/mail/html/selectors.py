@@ -5,6 +5,10 @@ from typing import NamedTuple
 
 from bayesmilter.mail.remembering import remembering
 
+MAX_NAMES = 3
+"""So many of a selector's names rule out most pages, and more would only fill the caches."""
+CHARACTERS_A_TEST = 50
+
 _SELECTOR = re.compile(r"(?>[^,(\[\\]++|\\.|\((?>[^()]++|\([^()]*+\)?)*+\)?|\[[^\]]*+\]?)++")
 _PLAIN = re.compile(r"[\w\s.#>+~*-]++", re.ASCII)
 _NAME = re.compile(r"[.#]([A-Za-z_][\w-]*+)")
@@ -31,7 +35,7 @@ def selectors_in(listed: str) -> list[Selector]:
 
 def _names(selector: str) -> list[str]:
     names = _NAME.findall(selector.lower()) if _PLAIN.fullmatch(selector) else []
-    return names[-3:] if len(names) == selector.count(".") + selector.count("#") else []
+    return names[-MAX_NAMES:] if len(names) == selector.count(".") + selector.count("#") else []
 
 
 @remembering(512, longest=200)
@@ -39,5 +43,5 @@ def weigh(selector: str) -> tuple[Specificity, int]:
     """Its specificity, and how many simple tests it costs. A long one is slow to parse."""
     bare = _WHERE.sub("", _ATTRIBUTE.sub(".", selector))
     classes = bare.count(".") + len(_PSEUDO_CLASS.findall(bare))
-    tests = len(_COMPOUND.split(selector)) + len(selector) // 50
+    tests = len(_COMPOUND.split(selector)) + len(selector) // CHARACTERS_A_TEST
     return (bare.count("#"), classes, len(_TAG.findall(bare))), tests
