@@ -42,7 +42,10 @@ def desk(tmp_path_factory, dns, postgresql, postfix):
     )
     site.port, site.base = port, f"http://{address}"
     try:
-        yield train(site).start()
+        train(site).start()
+        # The first round of digests would otherwise write to the first test's user.
+        eventually(lambda: "sent 0 digests" in site.log())
+        yield site
     finally:
         site.close()
     assert "Traceback" not in site.log(), site.log()
