@@ -1,6 +1,5 @@
 """Several nodes on one database, and several workers in one node."""
 
-import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -47,26 +46,27 @@ def test_three_nodes_learn_at_once_and_then_score_alike(nodes, tmp_path):
     assert upkeep.verify(nodes[0].database, nodes[0].settings) == []
 
 
-def test_one_node_does_each_job_and_another_takes_over(nodes, dovecot, user):
+def test_one_node_does_each_job_and_another_takes_over(nodes, postfix, dovecot, user):
     digest = {"sender": "postmaster@example.test", "url": "https://x.test", "every_hours": 1 / 3600}
     for node in nodes:
         node.set(imap=[dovecot.table(user, poll_seconds=0.3)], digest=digest).start()
     client = dovecot.login(user)
 
+    def logged():
+        return [[n.log().count(job) for n in nodes] for job in ("feedback from", "sent 1 digest")]
+
     def workers_of(round_number):
+        """A node logs a job when it has committed it, which is after the mail has arrived."""
         hold(nodes[0], spam(), user)
         client.append("Junk", message(f"round {round_number}"))
-        dovecot.messages(user, count=round_number)
-        eventually(lambda: sum(node.log().count("feedback from") for node in nodes) == round_number)
-        return [
-            [bool(re.search(job, n.log())) for n in nodes]
-            for job in ("feedback from", r"sent \d+ dig")
-        ]
+        eventually(lambda: all(sum(counts) >= round_number for counts in logged()), 60)
+        return logged()
 
     eventually(lambda: nodes[0].json("status")["accounts"])
-    assert workers_of(1) == [[True, False, False]] * 2
+    assert workers_of(1) == [[1, 0, 0]] * 2
     nodes[0].kill()
-    assert [sum(did) for did in workers_of(2)] == [2, 2]
+    assert [sorted(counts) for counts in workers_of(2)] == [[0, 1, 1]] * 2
+    postfix.drain()
     assert len(dovecot.files(user)) == 2
     client.logout()
 
