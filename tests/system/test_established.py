@@ -61,7 +61,7 @@ def test_each_of_the_sites_filters_sees_mail_once(site, server, dovecot, user, s
     assert len(field(got, "X-Bayesmilter")) == 1
     assert not field(got, "X-Outgoing")
     server.drain()
-    assert server.log()[logged:].count("to=<archive@elsewhere.test>") == 1
+    assert eventually(lambda: server.log()[logged:].count("to=<archive@elsewhere.test>")) == 1
     assert opendkim_passed(got)
 
 

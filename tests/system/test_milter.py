@@ -173,6 +173,6 @@ def test_filter_mode_serves_only_its_clients_and_never_bounces_for_size(serve, p
 def test_xforward_names_the_client_on_both_sides(serve, setup, site, postfix, dovecot, user):
     deliver(serve(setup), ham(), user, source="127.0.0.77")
     dovecot.messages(user)
-    assert "client=127.0.0.77" in site.log()
+    assert eventually(lambda: "client=127.0.0.77" in site.log())
     named = "client=bayesmilter.invalid" if setup == "proxy-filter" else "orig_client=unknown"
-    assert f"{named}[127.0.0.77]" in postfix.log()
+    assert eventually(lambda: f"{named}[127.0.0.77]" in postfix.log())

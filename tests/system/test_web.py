@@ -95,6 +95,7 @@ def test_a_recipients_link_reaches_their_mail_and_nobody_elses(
     assert "<img" not in html
     assert "Private" not in text + html
     link = re.search(r"http://\S+/mine/\S+", text)[0]
+    eventually(lambda: "sent 2 digests" in site.log())
     assert site.run("junk", "digest") == "Sent 0 digests.\n"
 
     with chromium() as browser:
