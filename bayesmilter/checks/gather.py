@@ -6,12 +6,11 @@ what it last said stands at the deadline. So all look-ups overlap, and cached on
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 
 from bayesmilter.checks import arc, block_lists, dkim, dmarc, own_site, spf
 from bayesmilter.checks.inquiry import Inquiry
-from bayesmilter.checks.resolver import Question
-from bayesmilter.errors import DnsError
+from bayesmilter.checks.resolver import Asking, Question
 from bayesmilter.types import CheckResult, Evidence
 
 Check = Callable[[Inquiry], list[CheckResult]]
@@ -31,53 +30,47 @@ CONCLUSIONS: tuple[Callable[[Inquiry], tuple[CheckResult, ...]], ...] = (
 """Each of these reads the results so far, and returns them with its own."""
 
 
-async def gather_evidence(
-    inquiry: Inquiry, run: Callable[[Callable[[], None]], Awaitable[None]]
-) -> Evidence:
-    """`run` takes work on a large message off the event loop."""
-    settings = inquiry.settings
-    # A sender whose DNS is slow must not be able to use up the scan's time.
-    deadline = time.monotonic() + min(settings.dns.seconds, settings.policy.scan_seconds / 2)
-    known = inquiry.evidence
-    settled: dict[Check, list[CheckResult]] = {}
-    questions: set[Question] = set()
+class Gathering:
+    """`run_checks` may be called on any thread, but never while `more_answers` is waiting."""
 
-    def run_checks() -> None:
-        inquiry.evidence, results = known, []
+    def __init__(self, inquiry: Inquiry) -> None:
+        settings = inquiry.settings
+        # A sender whose DNS is slow must not be able to use up the scan's time.
+        seconds = min(settings.dns.seconds, settings.policy.scan_seconds / 2)
+        self._deadline = time.monotonic() + seconds
+        self._inquiry = inquiry
+        self._known = inquiry.evidence
+        self._found: dict[Check, list[CheckResult]] = {}
+        self._lacking: dict[Check, set[Question]] = {}
+        self._asking: dict[Question, Asking] = {}
+        self.unanswered: set[Question] = set()
+
+    def run_checks(self) -> Evidence:
+        """The evidence so far. It is complete if nothing is left `unanswered`."""
+        inquiry, results = self._inquiry, []
+        inquiry.evidence = self._known
         for check in CHECKS:
-            inquiry.unanswered.clear()
-            results += (found := settled[check] if check in settled else check(inquiry))
-            questions.update(inquiry.unanswered)
-            if not inquiry.unanswered:
-                settled[check] = found
-        inquiry.evidence = known._replace(results=tuple(results))
+            if check not in self._found or not self._lacking[check].isdisjoint(inquiry.answers):
+                inquiry.unanswered = self._lacking[check] = set()
+                self._found[check] = check(inquiry)
+            results += self._found[check]
+        inquiry.unanswered = self.unanswered = set().union(*self._lacking.values())
+        inquiry.evidence = self._known._replace(results=tuple(results))
         for conclude in CONCLUSIONS:
-            inquiry.evidence = known._replace(results=conclude(inquiry))
-        questions.update(inquiry.unanswered)
+            inquiry.evidence = self._known._replace(results=conclude(inquiry))
+        return inquiry.evidence
 
-    await run(run_checks)
-    asking: dict[Question, asyncio.Task[None]] = {}
-    while waiting := questions - inquiry.answers.keys():
-        for question in waiting - asking.keys():
-            asking[question] = asyncio.create_task(_ask(inquiry, question))
+    async def more_answers(self) -> bool:
+        """Waits for one or more of the unanswered questions. False if none came by the deadline."""
+        for question in self.unanswered - self._asking.keys():
+            self._asking[question] = self._inquiry.resolver.ask(*question)
         answered, _ = await asyncio.wait(
-            [asking[question] for question in waiting],
-            timeout=max(0, deadline - time.monotonic()),
+            [self._asking[question] for question in self.unanswered],
+            timeout=max(0, self._deadline - time.monotonic()),
             return_when=asyncio.FIRST_COMPLETED,
         )
-        if not answered:
-            break
-        count = -1
-        while count != len(inquiry.answers):  # More can come while a thread is at work.
-            count = len(inquiry.answers)
-            await run(run_checks)
-    for task in asking.values():
-        task.cancel()
-    return inquiry.evidence
-
-
-async def _ask(inquiry: Inquiry, question: Question) -> None:
-    try:
-        inquiry.answers[question] = await inquiry.resolver.records(*question)
-    except DnsError:
-        inquiry.answers[question] = None
+        for question in self.unanswered:
+            if self._asking[question] in answered:
+                answer = self._asking[question].result()
+                self._inquiry.answers[question] = None if isinstance(answer, str) else answer
+        return bool(answered)

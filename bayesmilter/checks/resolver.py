@@ -30,13 +30,15 @@ Question = tuple[str, str]
 """A name and a type of record."""
 Records = list[Any]
 """TXT gives bytes. A and AAAA give an address, and the other types a host name, as strings."""
+Asking = asyncio.Task[Records | str]
+"""Ends with the records, or with why there is no answer."""
 
 
 class Resolver:
     def __init__(self, settings: Dns) -> None:
         self._settings = settings
         self._cache: OrderedDict[Question, tuple[float, Records]] = OrderedDict()
-        self._asking: dict[Question, asyncio.Task[Records | str]] = {}
+        self._asking: dict[Question, Asking] = {}
 
     @cached_property
     def _resolver(self) -> dns.asyncresolver.Resolver:
@@ -53,24 +55,28 @@ class Resolver:
         known = self._cache.get((name.lower(), kind))
         return known[1] if known and known[0] > time.monotonic() else None
 
+    def ask(self, name: str, kind: str) -> Asking:
+        """Others may be waiting for the same task, so it must not be cancelled."""
+        key = (name.lower(), kind)
+        if key not in self._asking:
+            self._asking[key] = asyncio.create_task(self._query(*key))
+        return self._asking[key]
+
     async def records(self, name: str, kind: str) -> Records:
         """The records, or none if the name has none. Raises DnsError if that is not known."""
         if (known := self.cached(name, kind)) is not None:
             return known
-        key = (name.lower(), kind)
-        if key not in self._asking:
-            self._asking[key] = asyncio.create_task(self._query(*key))
-        answer = await asyncio.shield(self._asking[key])
+        answer = await asyncio.shield(self.ask(name, kind))
         if isinstance(answer, str):
             raise DnsError(answer)
         return answer
 
     async def _query(self, name: str, kind: str) -> Records | str:
-        """The records, or why there is no answer. A failure is shared for a while longer."""
+        """A failure is shared for a while longer."""
         question = name, kind
         try:
             records, seconds = await self._look_up(name, kind)
-        except (dns.exception.DNSException, OSError, ValueError) as error:
+        except Exception as error:  # The sender writes the answer, and must not stop the scan so.
             asyncio.get_running_loop().call_later(FAILURE_SECONDS, self._asking.pop, question)
             return f"no answer for {name} {kind}: {type(error).__name__}"
         del self._asking[question]

@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 
-from bayesmilter.checks.gather import gather_evidence
+from bayesmilter.checks.gather import Gathering
 from bayesmilter.checks.inquiry import Inquiry
 from bayesmilter.checks.origin import origin_of
 from bayesmilter.checks.resolver import Resolver
@@ -37,48 +38,61 @@ class Scanner:
 
         Raises TimeoutError once `policy.scan_seconds` have passed.
         """
-        mail, deadline = screened.mail, time.monotonic() + settings.policy.scan_seconds
+        deadline = time.monotonic() + settings.policy.scan_seconds
 
         async def run(work: Callable[[], T]) -> T:
-            small = len(mail.content) <= INLINE_BYTES
+            small = len(screened.mail.content) <= INLINE_BYTES
             return work() if small else await self.threads.run(work, deadline)
 
-        def open_message() -> Parsed:
-            message = parse(mail.content)
-            screened.fields = message.fields
-            screened.summary = Summary("", from_fields=tuple(message.fields.get("from", ())))
-            screened.summary = summarise(message)
-            screened.from_field = decode_field(first(message.fields, "from")[:500])
-            return message
+        def begin() -> tuple[Parsed, Gathering, Assessment | None]:
+            message = _open(screened, settings)
+            gathering = Gathering(self._inquiry(screened, message, settings))
+            return message, gathering, advance(message, gathering)
 
-        def judge() -> Assessment:
-            assert snapshot
-            reading = features.read(message, screened.summary, screened.evidence)
-            return assess(mail, reading, snapshot.state.model, snapshot.personal, settings)
+        def advance(message: Parsed, gathering: Gathering) -> Assessment | None:
+            screened.evidence = gathering.run_checks()
+            return None if gathering.unanswered else _judge(screened, message, snapshot, settings)
 
-        message = await run(open_message)
-        if settings.policy.shadow:
-            screened.other_filter = headers.flagged(message.fields)
-        received = message.fields.get("received", [])[mail.own_hops :]
-        origin = origin_of(mail.client, received, settings.policy)
-        screened.evidence = screened.evidence._replace(origin=origin)
-        if mail.truncated:
+        if screened.mail.truncated:
+            await run(partial(_open, screened, settings))
             return
-        author = screened.summary.author if len(message.fields.get("from", ())) == 1 else ""
-        inquiry = Inquiry(
-            message,
-            author,
-            screened.evidence,
-            settings,
-            self._resolver,
-            self._address_book.is_known,
-        )
-        screened.evidence = await gather_evidence(inquiry, run)
-        if snapshot is None:
-            raise StoreError("the model has not been loaded")
-        identity = screened.summary.identity
-        screened.seal = seal(screened.evidence.results, identity, snapshot.state.secret)
-        assessment = await run(judge)
+        # With its DNS answers in the cache, a large message goes to a thread only once.
+        message, gathering, assessment = await run(begin)
+        while not assessment:
+            if await gathering.more_answers():
+                assessment = await run(partial(advance, message, gathering))
+            else:
+                assessment = await run(partial(_judge, screened, message, snapshot, settings))
         if time.monotonic() > deadline:
             raise TimeoutError
         screened.assessment, screened.decision = assessment, assessment.decision
+
+    def _inquiry(self, screened: Screened, message: Parsed, settings: Settings) -> Inquiry:
+        author = screened.summary.author if len(message.fields.get("from", ())) == 1 else ""
+        is_known = self._address_book.is_known
+        return Inquiry(message, author, screened.evidence, settings, self._resolver, is_known)
+
+
+def _open(screened: Screened, settings: Settings) -> Parsed:
+    mail = screened.mail
+    message = parse(mail.content)
+    screened.fields = fields = message.fields
+    screened.summary = Summary("", from_fields=tuple(fields.get("from", ())))
+    screened.summary = summarise(message)
+    screened.from_field = decode_field(first(fields, "from")[:500])
+    if settings.policy.shadow:
+        screened.other_filter = headers.flagged(fields)
+    origin = origin_of(mail.client, fields.get("received", [])[mail.own_hops :], settings.policy)
+    screened.evidence = screened.evidence._replace(origin=origin)
+    return message
+
+
+def _judge(
+    screened: Screened, message: Parsed, snapshot: Snapshot | None, settings: Settings
+) -> Assessment:
+    if snapshot is None:
+        raise StoreError("the model has not been loaded")
+    summary, evidence = screened.summary, screened.evidence
+    screened.seal = seal(evidence.results, summary.identity, snapshot.state.secret)
+    reading = features.read(message, summary, evidence)
+    return assess(screened.mail, reading, snapshot.state.model, snapshot.personal, settings)

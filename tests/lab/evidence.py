@@ -1,6 +1,6 @@
 """Runs the checks on a message as a scan does, against the lab's DNS."""
 
-from bayesmilter.checks.gather import gather_evidence
+from bayesmilter.checks.gather import Gathering
 from bayesmilter.checks.inquiry import Inquiry
 from bayesmilter.checks.resolver import Resolver
 from bayesmilter.config import Settings
@@ -16,11 +16,11 @@ class Checker:
         self._resolver = Resolver(self.settings.dns)
 
     async def __call__(self, content, sender=None, address="192.0.2.1", helo="client.test", to=()):
-        async def run(work):
-            work()
-
         message, client = parse(content), Client(address, helo)
         author = summarise(message).author if len(message.fields.get("from", ())) == 1 else ""
         evidence = Evidence(client, sender, tuple(to), origin=client)
-        inquiry = Inquiry(message, author, evidence, self.settings, self._resolver)
-        return await gather_evidence(inquiry, run)
+        gathering = Gathering(Inquiry(message, author, evidence, self.settings, self._resolver))
+        evidence = gathering.run_checks()
+        while gathering.unanswered and await gathering.more_answers():
+            evidence = gathering.run_checks()
+        return evidence

@@ -144,6 +144,11 @@ async def test_an_answer_and_an_absence_are_kept_only_for_their_time(dns, monkey
             assert [resolver.cached(name, "TXT") for name in ("kept.test", "absent.test")] == known
 
 
+async def test_a_look_up_that_breaks_is_a_missing_answer(check, signer, monkeypatch):
+    monkeypatch.setattr(Resolver, "_look_up", lambda *_: {}["injected"])
+    assert (await check(signer.sign(message(), "breaking.test")))[0].outcome == "temperror"
+
+
 async def test_a_checked_message_is_freed_at_once(check, signer):
     signed = signer.sign(message())
     await check(signed)
