@@ -1,15 +1,23 @@
 """What people's reports say about new mail, apart from what they taught the model."""
 
+from dataclasses import replace
+
 from bayesmilter.learning import copies
 from bayesmilter.learning.votes import personal_verdicts
 from bayesmilter.store import Transaction, reports
+from bayesmilter.store.reports import Selection
 from bayesmilter.types import ADMIN_SOURCES, USER_SOURCES, Label
+
+_PERSONAL = Selection(sources=USER_SOURCES, verified=True)
 
 
 class Reported(dict[tuple[str, str], Label]):
     """Personal verdicts by user and verified author, with the texts that were reported."""
 
     copies = copies.Copies()
+    total = 0
+    """How many reports there were when it was read, of any kind."""
+    last_sequence = 0
 
 
 def load_copies(tx: Transaction) -> copies.Copies:
@@ -23,7 +31,23 @@ def load_copies(tx: Transaction) -> copies.Copies:
     return copies.Copies(sketched)
 
 
-def load_reported(tx: Transaction) -> Reported:
-    reported = Reported(personal_verdicts(reports.on_verified_authors(tx)))
+def load_reported(tx: Transaction, earlier: Reported | None = None) -> Reported:
+    """If no report has gone since `earlier`, only the users who have made one are read again."""
+    reported = Reported()
+    reported.total, reported.last_sequence = (
+        reports.count(tx, Selection()),
+        reports.last_sequence(tx),
+    )
     reported.copies = load_copies(tx)
+    selections = [_PERSONAL]
+    if earlier is not None:
+        added = reports.tally(tx, Selection(after=earlier.last_sequence))
+        if earlier.total + sum(tally.reports for tally in added) == reported.total:
+            users = {tally.reporter for tally in added if tally.source in USER_SOURCES}
+            reported.update(
+                (pair, label) for pair, label in earlier.items() if pair[0] not in users
+            )
+            selections = [replace(_PERSONAL, user=user) for user in users]
+    for selection in selections:
+        reported.update(personal_verdicts(reports.find(tx, selection)))
     return reported

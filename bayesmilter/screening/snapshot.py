@@ -8,8 +8,7 @@ from dataclasses import dataclass
 
 from bayesmilter.config.learning import Classifier
 from bayesmilter.errors import BayesmilterError
-from bayesmilter.learning.personal import load_reported
-from bayesmilter.policy import Personal
+from bayesmilter.learning.personal import Reported, load_reported
 from bayesmilter.screening.metrics import Metrics
 from bayesmilter.store import Database, migrate, model, tokens
 from bayesmilter.types import Ints
@@ -22,7 +21,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True, slots=True)
 class Snapshot:
     state: model.State
-    personal: Personal
+    personal: Reported
     loaded_rows: int
 
 
@@ -95,7 +94,7 @@ class SnapshotLoader:
             if old and old.state.personal_generation == state.personal_generation:
                 personal = old.personal
             else:
-                personal = load_reported(tx)
+                personal = load_reported(tx, old.personal if old else None)
             # Rows that pruning has zeroed stay in memory until the table is loaded again.
             if old and len(old.state.model.table) < 2 * old.loaded_rows + 100_000:
                 changed = tokens.changed(tx, old.state.generation, state.generation)

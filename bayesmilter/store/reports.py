@@ -10,7 +10,7 @@ from bayesmilter.store.columns import batches, named_row, storable
 from bayesmilter.store.database import Transaction
 from bayesmilter.store.schema import ledger, reports
 from bayesmilter.store.statements import insert_rows
-from bayesmilter.types import USER_SOURCES, Label, Source
+from bayesmilter.types import Label, Source
 
 FEW_MESSAGES = 400
 
@@ -63,6 +63,8 @@ class Selection:
     label: Label | None = None
     sequence: int | None = None
     before: int | None = None
+    after: int | None = None
+    verified: bool | None = None
 
 
 def add(tx: Transaction, votes: Sequence[Vote], sketches: Mapping[int, bytes]) -> None:
@@ -129,9 +131,8 @@ def tally(tx: Transaction, selection: Selection) -> list[Tally]:
     return [named_row(Tally, row) for row in tx.execute(query.group_by(*keys).order_by(*keys))]
 
 
-def on_verified_authors(tx: Transaction) -> list[Vote]:
-    query = select(reports).where(reports.c.verified, reports.c.source.in_(USER_SOURCES))
-    return [named_row(Vote, row) for row in tx.execute(query.order_by(reports.c.sequence))]
+def last_sequence(tx: Transaction) -> int:
+    return tx.scalar(select(func.max(reports.c.sequence))) or 0
 
 
 def sketched(
@@ -212,6 +213,10 @@ def _condition(wanted: Selection) -> ColumnElement[bool]:
         conditions.append(c.sequence == wanted.sequence)
     if wanted.before is not None:
         conditions.append(c.sequence < wanted.before)
+    if wanted.after is not None:
+        conditions.append(c.sequence > wanted.after)
+    if wanted.verified is not None:
+        conditions.append(c.verified == wanted.verified)
     if wanted.label is not None:
         conditions.append(c.label == wanted.label)
     return and_(true(), *conditions)

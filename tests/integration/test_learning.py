@@ -1,5 +1,6 @@
 """The ledger and the token table, on each of the three databases."""
 
+import random
 import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -14,9 +15,11 @@ from bayesmilter.admin.upkeep import expire
 from bayesmilter.classifier.scoring import Model
 from bayesmilter.errors import BayesmilterError
 from bayesmilter.learning import learn, open_learner, prune, read_stored, upkeep
+from bayesmilter.learning.personal import load_reported
 from bayesmilter.screening import assess_stored
 from bayesmilter.store import model, reports, tokens
 from bayesmilter.store.reports import Selection
+from bayesmilter.types import CheckResult, Evidence
 from tests.lab.mail import ham, message, report, spam, train
 
 
@@ -214,3 +217,41 @@ def test_pruning_takes_short_steps_and_fits_without_the_lock(new_site, monkeypat
     monkeypatch.setattr(Model, "refit", refit_while_another_writes)
     assert prune.prune(site.database, site.settings) == 50
     assert steps == [60, 40, 30, *([30, 30] if rule == "weighted" else ["fitted"])]
+
+
+def tell_of_proven(site, content, label, user):
+    made = report(content, label, "imap", user)
+    proof = Evidence(results=(CheckResult("dkim", "pass", "sender.test", True),))
+    learn(
+        site.database, site.settings, [made._replace(reading=made.reading._replace(evidence=proof))]
+    )
+
+
+def test_personal_verdicts_that_are_brought_up_to_date_equal_fresh_ones(site):
+    chance, users, kept, seen = random.Random(0), ["ann", "bob", "cy"], None, set()
+    mail = [message(f"Number {n}", author=f"a{n % 2}@sender.test") for n in range(6)]
+    for _ in range(40):
+        # An undo and a new report between two readings leave as many reports as there were.
+        if chance.random() < 0.2:
+            undo(site, user=chance.choice(users), label=chance.choice(["ham", "spam"]))
+        for user in chance.choices(users, k=chance.randint(0, 2)):
+            tell_of_proven(site, chance.choice(mail), chance.choice(["ham", "spam", "spam"]), user)
+        with site.database.read() as tx:
+            kept = load_reported(tx, kept)
+            assert kept == load_reported(tx)
+        seen.update(kept.values())
+    assert seen == {"ham", "spam"}
+
+
+def test_a_report_makes_a_server_read_only_that_users_reports_again(site, monkeypatch):
+    for user in ("ann", "bob"):
+        tell_of_proven(site, message(user), "ham", user)
+    with site.database.read() as tx:
+        earlier = load_reported(tx)
+    tell_of_proven(site, message("more"), "ham", "bob")
+    tell(site, spam(), "spam")
+    find, read = reports.find, []
+    monkeypatch.setattr(reports, "find", lambda *asked: read.extend(v := find(*asked)) or v)
+    with site.database.read() as tx:
+        assert {user for user, _ in load_reported(tx, earlier)} == {"ann", "bob"}
+    assert [vote.reporter for vote in read] == ["bob", "bob"]
