@@ -68,7 +68,10 @@ async def tell(screener: Screener, request: Request, content: bytes) -> bytes:
 
 
 async def classify(screener: Screener, content: bytes) -> bytes:
-    """What `classify` would print for a file, which is not recorded as a scan."""
+    """What `classify` would print for a file, which is not recorded as a scan.
+
+    It reads the database, because the snapshot may not yet have what `train` has just learned.
+    """
 
     def work() -> bytes:
         if in_lines(content) != content or len(message_starts(BytesIO(content))) > 1:
