@@ -76,7 +76,7 @@ class Resolver:
         question = name, kind
         try:
             records, seconds = await self._look_up(name, kind)
-        except Exception as error:  # The sender writes the answer, and must not stop the scan so.
+        except Exception as error:  # A sender's malformed answer must not get mail past the scan.
             asyncio.get_running_loop().call_later(FAILURE_SECONDS, self._asking.pop, question)
             return f"no answer for {name} {kind}: {type(error).__name__}"
         del self._asking[question]

@@ -33,21 +33,16 @@ def load_copies(tx: Transaction) -> copies.Copies:
 
 def load_reported(tx: Transaction, earlier: Reported | None = None) -> Reported:
     """If no report has gone since `earlier`, only the users who have made one are read again."""
-    reported = Reported()
-    reported.total, reported.last_sequence = (
-        reports.count(tx, Selection()),
-        reports.last_sequence(tx),
-    )
-    reported.copies = load_copies(tx)
-    selections = [_PERSONAL]
+    total, kept, selections = reports.count(tx, Selection()), {}, [_PERSONAL]
     if earlier is not None:
         added = reports.tally(tx, Selection(after=earlier.last_sequence))
-        if earlier.total + sum(tally.reports for tally in added) == reported.total:
+        if earlier.total + sum(tally.reports for tally in added) == total:
             users = {tally.reporter for tally in added if tally.source in USER_SOURCES}
-            reported.update(
-                (pair, label) for pair, label in earlier.items() if pair[0] not in users
-            )
+            kept = {pair: label for pair, label in earlier.items() if pair[0] not in users}
             selections = [replace(_PERSONAL, user=user) for user in users]
+    reported = Reported(kept)
     for selection in selections:
         reported.update(personal_verdicts(reports.find(tx, selection)))
+    reported.copies = load_copies(tx)
+    reported.total, reported.last_sequence = total, reports.last_sequence(tx)
     return reported

@@ -150,6 +150,16 @@ def test_dead_dns_neither_junks_a_trusted_sender_nor_defers(serve, reason_for):
     assert reason_for(port, message(author="a@x.silent.test"), "a@silent.test").startswith("ham")
 
 
+def test_large_mail_is_checked_whether_answers_are_new_cached_or_missing(serve, signer, reason_for):
+    allowed = {"senders": ["@large.test", "@silent.test"]}
+    port, padding = serve("milter", allow=allowed, dns={"seconds": 1.5}), b"\r\n" * 100_000
+    for _ in range(2):
+        signed = signer.sign(pitch("a@large.test") + padding, "large.test")
+        assert reason_for(port, signed, "a@large.test") == "ham allow-list"
+    unproven = pitch("a@silent.test") + padding
+    assert reason_for(port, unproven, "a@silent.test") == "unsure dns-failure"
+
+
 def test_only_a_user_of_the_site_reports_by_forwarding(serve, site, postfix, dovecot, user):
     port = serve("milter", learning={"spam_address": (address := dovecot.new_user())})
     attached = spam()
