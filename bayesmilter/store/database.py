@@ -1,5 +1,6 @@
 """Connections and transactions. A write is on disk when its block ends."""
 
+import logging
 import os
 import sqlite3
 import time
@@ -17,6 +18,10 @@ from bayesmilter.errors import ConfigError, StoreError
 Transaction = NewType("Transaction", Connection)
 
 LOCK_SECONDS = 120
+
+# The pool logs a traceback for a connection that dies just after its work, and then replaces it.
+# If the database is still away by then, the next transaction says so in one line.
+logging.getLogger("sqlalchemy.pool").setLevel(logging.CRITICAL)
 
 _DRIVERS = {
     "sqlite": "sqlite",

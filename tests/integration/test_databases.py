@@ -9,7 +9,7 @@ from sqlalchemy import Engine, event
 from bayesmilter.admin.junk import JunkQueue
 from bayesmilter.errors import StoreError
 from bayesmilter.learning import upkeep
-from bayesmilter.store import Database, held
+from bayesmilter.store import Database, held, leases
 from tests.lab.basics import daemon, eventually, free_port, is_open, open_folder
 from tests.lab.databases import PASSWORD, MariaDB
 from tests.lab.mail import hold, spam, train
@@ -89,3 +89,17 @@ def test_the_wait_for_a_lock_can_be_short(new_site, kind):
             impatient.write() as other,
         ):
             other.exec_driver_sql(touch)
+
+
+def test_a_connection_lost_just_after_a_commit_is_no_error(new_site, mariadb, caplog):
+    site = new_site("mariadb")
+
+    def cut(connection, *_):
+        mariadb.execute(f"KILL {connection.thread_id()}")
+
+    with site.database.write() as tx:
+        event.listen(tx.engine, "reset", cut, once=True)
+        leases.take(tx, "job", "us", 600)
+    with site.database.read() as tx:
+        assert not leases.is_free(tx, "job", 600)
+    assert caplog.text == ""
