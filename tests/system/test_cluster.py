@@ -1,5 +1,6 @@
 """Several nodes on one database, and several workers in one node."""
 
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -55,6 +56,9 @@ def test_one_node_does_each_job_and_another_takes_over(nodes, postfix, dovecot, 
     def logged():
         return [[n.log().count(job) for n in nodes] for job in ("feedback from", "sent 1 digest")]
 
+    def ran_digests():
+        return [bool(re.search(r"sent \d+ dig", node.log())) for node in nodes]
+
     def workers_of(round_number):
         """A node logs a job when it has committed it, which is after the mail has arrived."""
         hold(nodes[0], spam(), user)
@@ -64,8 +68,10 @@ def test_one_node_does_each_job_and_another_takes_over(nodes, postfix, dovecot, 
 
     eventually(lambda: nodes[0].json("status")["accounts"])
     assert workers_of(1) == [[1, 0, 0]] * 2
+    assert ran_digests() == [True, False, False]
     nodes[0].kill()
     assert [sorted(counts) for counts in workers_of(2)] == [[0, 1, 1]] * 2
+    assert sum(ran_digests()) == 2
     postfix.drain()
     assert len(dovecot.files(user)) == 2
     client.logout()
