@@ -38,23 +38,22 @@ class Gathering:
         # A sender whose DNS is slow must not be able to use up the scan's time.
         seconds = min(settings.dns.seconds, settings.policy.scan_seconds / 2)
         self._deadline = time.monotonic() + seconds
-        self._inquiry = inquiry
+        self.inquiry = inquiry
         self._known = inquiry.evidence
         self._found: dict[Check, list[CheckResult]] = {}
         self._lacking: dict[Check, set[Question]] = {}
         self._asking: dict[Question, Asking] = {}
-        self.unanswered: set[Question] = set()
 
     def run_checks(self) -> Evidence:
-        """The evidence so far. It is complete if nothing is left `unanswered`."""
-        inquiry, results = self._inquiry, []
+        """The evidence so far. It is complete if the inquiry has nothing left `unanswered`."""
+        inquiry, results = self.inquiry, []
         inquiry.evidence = self._known
         for check in CHECKS:
             if check not in self._found or not self._lacking[check].isdisjoint(inquiry.answers):
                 inquiry.unanswered = self._lacking[check] = set()
                 self._found[check] = check(inquiry)
             results += self._found[check]
-        inquiry.unanswered = self.unanswered = set().union(*self._lacking.values())
+        inquiry.unanswered = set().union(*self._lacking.values())
         inquiry.evidence = self._known._replace(results=tuple(results))
         for conclude in CONCLUSIONS:
             inquiry.evidence = self._known._replace(results=conclude(inquiry))
@@ -62,15 +61,16 @@ class Gathering:
 
     async def more_answers(self) -> bool:
         """Waits for one or more of the unanswered questions. False if none came by the deadline."""
-        for question in self.unanswered - self._asking.keys():
-            self._asking[question] = self._inquiry.resolver.ask(*question)
+        inquiry = self.inquiry
+        for question in inquiry.unanswered - self._asking.keys():
+            self._asking[question] = inquiry.resolver.ask(*question)
         answered, _ = await asyncio.wait(
-            [self._asking[question] for question in self.unanswered],
+            [self._asking[question] for question in inquiry.unanswered],
             timeout=max(0, self._deadline - time.monotonic()),
             return_when=asyncio.FIRST_COMPLETED,
         )
-        for question in self.unanswered:
+        for question in inquiry.unanswered:
             if self._asking[question] in answered:
                 answer = self._asking[question].result()
-                self._inquiry.answers[question] = None if isinstance(answer, str) else answer
+                inquiry.answers[question] = None if isinstance(answer, str) else answer
         return bool(answered)

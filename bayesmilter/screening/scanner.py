@@ -44,25 +44,25 @@ class Scanner:
             small = len(screened.mail.content) <= INLINE_BYTES
             return work() if small else await self.threads.run(work, deadline)
 
-        def begin() -> tuple[Parsed, Gathering, Assessment | None]:
+        def begin() -> tuple[Gathering, Assessment | None]:
             message = _open(screened, settings)
             gathering = Gathering(self._inquiry(screened, message, settings))
-            return message, gathering, advance(message, gathering)
+            return gathering, advance(gathering)
 
-        def advance(message: Parsed, gathering: Gathering) -> Assessment | None:
-            screened.evidence = gathering.run_checks()
-            return None if gathering.unanswered else _judge(screened, message, snapshot, settings)
+        def advance(gathering: Gathering) -> Assessment | None:
+            screened.evidence, inquiry = gathering.run_checks(), gathering.inquiry
+            return None if inquiry.unanswered else _judge(screened, inquiry, snapshot)
 
         if screened.mail.truncated:
             await run(partial(_open, screened, settings))
             return
         # With its DNS answers in the cache, a large message goes to a thread only once.
-        message, gathering, assessment = await run(begin)
+        gathering, assessment = await run(begin)
         while not assessment:
             if await gathering.more_answers():
-                assessment = await run(partial(advance, message, gathering))
+                assessment = await run(partial(advance, gathering))
             else:
-                assessment = await run(partial(_judge, screened, message, snapshot, settings))
+                assessment = await run(partial(_judge, screened, gathering.inquiry, snapshot))
         if time.monotonic() > deadline:
             raise TimeoutError
         screened.assessment, screened.decision = assessment, assessment.decision
@@ -87,12 +87,10 @@ def _open(screened: Screened, settings: Settings) -> Parsed:
     return message
 
 
-def _judge(
-    screened: Screened, message: Parsed, snapshot: Snapshot | None, settings: Settings
-) -> Assessment:
+def _judge(screened: Screened, inquiry: Inquiry, snapshot: Snapshot | None) -> Assessment:
     if snapshot is None:
         raise StoreError("the model has not been loaded")
     summary, evidence = screened.summary, screened.evidence
     screened.seal = seal(evidence.results, summary.identity, snapshot.state.secret)
-    reading = features.read(message, summary, evidence)
-    return assess(screened.mail, reading, snapshot.state.model, snapshot.personal, settings)
+    reading = features.read(inquiry.message, summary, evidence)
+    return assess(screened.mail, reading, snapshot.state.model, snapshot.personal, inquiry.settings)
